@@ -1,0 +1,7 @@
+# Settings that all of the project's own targets share.
+function(accy_target_defaults target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+                                           $<$<BOOL:${ACCY_WARNINGS_AS_ERRORS}>:-Werror>)
+endfunction()

@@ -1,0 +1,133 @@
+// Kernel IR: what skeletons build and back ends emit.
+//
+// A kernel is the body of one thread. A launch runs a number of groups in any order, each of `threads` threads. On a
+// CPU a group is one task with one thread, and its parallelism is in wide vectors.
+//
+// The code is a flat list in SSA form, where a value is the position of the instruction that gives it. Control flow is
+// structured by markers, a value is visible until the end of the block that holds it, and locals carry values out of
+// blocks and around loops.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <boost/container/small_vector.hpp>
+
+#include <accy/ir/dtype.hpp>
+#include <accy/ir/op.hpp>
+
+namespace accy::kir {
+
+using namespace detail;
+using ir::Op;
+
+/// A scalar, or a vector with a power-of-two number of lanes. A vector of booleans is a mask.
+struct Type {
+  DType element = DType::boolean;
+  int lanes = 1;
+
+  [[nodiscard]] Type with(DType other) const { return {other, lanes}; }
+  [[nodiscard]] Type scalar() const { return {element, 1}; }
+  friend bool operator==(const Type&, const Type&) = default;
+};
+
+using ValueId = std::uint32_t;
+using MemoryId = std::uint32_t;
+
+enum class Space : std::uint8_t {
+  global,  ///< The launch passes its address.
+  shared,  ///< One for each group, not initialised. On a CPU it may be megabytes, and is aligned to 64 bytes.
+};
+
+/// An array that a kernel reads or writes. Two of them may overlap unless one is `read_only`.
+struct Memory {
+  Space space = Space::global;
+  DType element = DType::f32;
+  std::uint32_t word = 0;  ///< Global: the argument word that holds the address.
+  std::int64_t count = 0;  ///< Shared: the number of elements.
+  bool read_only = false;  ///< Nothing writes the elements that the kernel reads through it during the launch.
+  bool coherent = false;   ///< Groups pass data to each other through it, so accesses bypass incoherent caches.
+};
+
+enum class Kind : std::uint8_t {
+  constant,  ///< payload: the bits of every lane.
+  argument,  ///< payload: which 64-bit argument word; a scalar from its low bits.
+  compute,   ///< The elementwise `op` on operands of equal lane count, as the language defines it under `math`.
+
+  splat,     ///< (scalar)
+  iota,      ///< The integers 0, 1, ... across the lanes.
+  extract,   ///< (vector); payload: the lane.
+  pack,      ///< (a scalar for each lane)
+  shuffle,   ///< (a, b) of one type; each lane of the result is the lane of a-then-b that `selection` names.
+  any_lane,  ///< (mask): whether some lane is set.
+
+  // Indices count elements, are i32 or i64, and may be negative. Masked-off lanes touch no memory and load as 0.
+  load,      ///< (index[, mask]): consecutive elements; payload: the bytes to which the address is aligned.
+  store,     ///< (index, value[, mask]); payload as for `load`.
+  gather,    ///< (vector of indices[, mask])
+  scatter,   ///< (vector of indices, value[, mask]); where indices repeat, any of their values is kept.
+  prefetch,  ///< (index): a hint, valid for any index.
+  atomic,    ///< (index, value), scalars of 32 or 64 bits: applies `op`, relaxed, and gives the old value. `op` is
+           ///< `add`, `minimum`, `maximum`, `bit_and`, `bit_or`, `bit_xor`, or `literal` to exchange. Floats have only
+           ///< `add`, and only where the profile says so.
+  compare_exchange,  ///< (index, expected, desired) on integers of 32 or 64 bits; gives the old value.
+
+  local,  ///< (initial value): a variable, set each time control passes here.
+  get,    ///< (local)
+  set,    ///< (local, value)
+
+  if_begin,  ///< (scalar boolean)
+  if_else,
+  if_end,
+  loop_begin,
+  loop_while,  ///< (scalar boolean): leaves the loop when false. Exactly one stands directly in each loop's block.
+  loop_end,
+
+  group_id,     ///< i32, below the launch's group count.
+  thread_id,    ///< i32, below `threads`. Each aligned run of the profile's `subgroup_size` ids is one subgroup.
+  barrier,      ///< All threads of the group meet, and then see each other's shared and global writes.
+  fence,        ///< Orders this thread's global accesses for the whole device, as acquire and release.
+  shuffle_xor,  ///< (scalar of any type): the value in the thread whose id is this one's xor the payload, which is
+                ///< below the subgroup size. All threads of the subgroup must reach it together.
+};
+
+struct Instruction {
+  Kind kind = Kind::constant;
+  Op op = Op::literal;
+  Math math = Math::exact;
+  /// `compute`: what the op would otherwise have to guard against cannot happen, or gives a value that is not used. A
+  /// divisor is not 0 and its quotient fits, a shift count is in range, a float fits the integer that it is cast to,
+  /// and `maximum` and `minimum` see no NaN.
+  bool unchecked = false;
+  /// `load` and `store`: the data will not be used again soon, so it should not displace what is in the caches.
+  bool streaming = false;
+  Type type;  ///< Of the result; for `store`, `scatter` and `set`, of the value.
+  MemoryId memory = 0;
+  std::uint64_t payload = 0;
+  boost::container::small_vector<ValueId, 3> operands;
+  std::vector<std::uint8_t> selection;
+
+  friend bool operator==(const Instruction&, const Instruction&) = default;
+};
+
+struct Kernel {
+  std::string name;  ///< A C identifier that never comes from a user.
+  int threads = 1;
+  std::uint32_t argument_words = 0;
+  std::vector<Memory> memories;
+  std::vector<Instruction> code;
+  /// What the code was built for and with, under keys such as `accy.backend.kind`.
+  std::map<std::string, std::string> attributes;
+};
+
+/// Whether the result depends on nothing but the operands, so that equal instructions may be merged.
+inline bool is_pure(Kind kind) { return kind <= Kind::any_lane || kind == Kind::group_id || kind == Kind::thread_id; }
+
+std::string to_string(const Kernel& kernel);
+
+/// Throws `ErrorCode::internal` when types, operands or nesting are wrong.
+void verify(const Kernel& kernel);
+
+}  // namespace accy::kir

@@ -1,0 +1,70 @@
+// Copies and prints programs.
+#include "jit/program.hpp"
+
+#include "jit/text.hpp"
+
+namespace accy::jit {
+
+Signature::Signature(const ir::ProgramView& view)
+    : name(view.name),
+      math(view.math),
+      buffers(view.buffers.begin(), view.buffers.end()),
+      scalars(view.scalars.begin(), view.scalars.end()) {
+  names_.reserve(buffers.size() + scalars.size());  // The views below must stay valid.
+  for (auto& buffer : buffers) buffer.name = names_.emplace_back(buffer.name);
+  for (auto& scalar : scalars) scalar.name = names_.emplace_back(scalar.name);
+}
+
+Program Program::copy_of(const ir::ProgramView& view) {
+  return {std::make_shared<Signature>(view),
+          {view.nodes.begin(), view.nodes.end()},
+          {view.statements.begin(), view.statements.end()}};
+}
+
+ir::ProgramView Program::view() const {
+  return {signature->name, signature->math, signature->buffers, signature->scalars, nodes, statements};
+}
+
+namespace {
+
+std::string describe(const Signature& signature, const ir::Node& node) {
+  if (node.op == ir::Op::literal) return element_text(node.dtype, node.payload);
+  if (node.op == ir::Op::scalar) return std::string(signature.scalars[node.payload].name);
+  if (node.op == ir::Op::read) {
+    const auto token = ir::read_token(node);
+    return text(signature.buffers[ir::read_buffer(node)].name, token != 0 ? text(" after statement ", token) : "");
+  }
+  std::string line = text(info(node.op).name, "(");
+  for (int k = 0; k < info(node.op).arity && node.operands[k] != ir::no_node; ++k) {
+    line += text(k > 0 ? ", %" : "%", node.operands[k]);
+  }
+  if (node.op == ir::Op::extent || node.op == ir::Op::slice) {
+    line += text(", axis ", node.payload);
+  } else if (node.op == ir::Op::permute) {
+    line += ", axes";
+    for (int axis = 0; axis < node.rank; ++axis) line += text(" ", (node.payload >> (4 * axis)) & 15U);
+  } else if (node.payload != 0) {
+    line += ", axes";
+    for (int axis = 0; axis < max_rank; ++axis) line += ((node.payload >> axis) & 1U) != 0 ? text(" ", axis) : "";
+  }
+  return line + ")";
+}
+
+}  // namespace
+
+std::string to_string(const Program& program) {
+  std::string out;
+  for (std::size_t id = 0; id < program.nodes.size(); ++id) {
+    const ir::Node& node = program.nodes[id];
+    out += text("  %", id, ": ", node.dtype, "[", int{node.rank}, "] = ", describe(*program.signature, node), "\n");
+  }
+  for (const ir::Statement& statement : program.statements) {
+    if (statement.kind == ir::StatementKind::check) continue;
+    out += text("  ", program.signature->buffers[statement.buffer].name,
+                statement.target != ir::no_node ? text(" through %", statement.target) : "", " <- %", statement.value,
+                "\n");
+  }
+  return out;
+}
+
+}  // namespace accy::jit

@@ -1,0 +1,42 @@
+// A program that owns its data.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <accy/ir/program.hpp>
+
+namespace accy::jit {
+
+using namespace detail;
+
+/// What a kernel takes and gives. All forms of one program share it.
+class Signature {
+ public:
+  explicit Signature(const ir::ProgramView& view);
+  Signature(const Signature&) = delete;
+  Signature& operator=(const Signature&) = delete;
+
+  std::string name;
+  Math math;
+  std::vector<ir::BufferParameter> buffers;
+  std::vector<ir::ScalarParameter> scalars;
+
+ private:
+  std::vector<std::string> names_;
+};
+
+struct Program {
+  static Program copy_of(const ir::ProgramView& view);
+  [[nodiscard]] ir::ProgramView view() const;
+
+  std::shared_ptr<const Signature> signature;
+  std::vector<ir::Node> nodes;
+  std::vector<ir::Statement> statements;
+};
+
+/// One line for each node and statement.
+std::string to_string(const Program& program);
+
+}  // namespace accy::jit

@@ -1,0 +1,17 @@
+find_package(GTest REQUIRED CONFIG)
+
+# One executable for each folder that holds `*_test.cpp` files, named after it: `jit/kir` gives `jit_kir_test`.
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+foreach(source IN LISTS test_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  string(REPLACE "/" "_" target "${folder}_test")
+  if(NOT TARGET ${target})
+    add_executable(${target})
+    accy_target_defaults(${target})
+    target_compile_options(${target} PRIVATE -O0)
+    target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(${target} PRIVATE accy_internals GTest::gtest_main)
+    add_test(NAME ${target} COMMAND ${target})
+  endif()
+  target_sources(${target} PRIVATE ${source})
+endforeach()
