@@ -115,12 +115,12 @@ Value Builder::append(Instruction instruction) {
     }
     pure_.emplace(hash, id);
   }
-  if (kind == Kind::if_else || kind == Kind::if_end || kind == Kind::loop_end) {
+  if (closes_block(kind)) {
     open_[nesting_.back()] = 0;
     nesting_.pop_back();
   }
   block_of_.push_back(nesting_.back());
-  if (kind == Kind::if_begin || kind == Kind::if_else || kind == Kind::loop_begin) {
+  if (opens_block(kind)) {
     nesting_.push_back(static_cast<std::uint32_t>(open_.size()));
     open_.push_back(1);
   }

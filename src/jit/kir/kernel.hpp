@@ -125,6 +125,20 @@ struct Kernel {
 /// Whether the result depends on nothing but the operands, so that equal instructions may be merged.
 inline bool is_pure(Kind kind) { return kind <= Kind::any_lane || kind == Kind::group_id || kind == Kind::thread_id; }
 
+inline bool accesses_memory(Kind kind) { return kind >= Kind::load && kind <= Kind::compare_exchange; }
+inline bool opens_block(Kind kind) {
+  return kind == Kind::if_begin || kind == Kind::if_else || kind == Kind::loop_begin;
+}
+inline bool closes_block(Kind kind) { return kind == Kind::if_else || kind == Kind::if_end || kind == Kind::loop_end; }
+
+/// Whether other instructions may name it as an operand.
+inline bool has_result(Kind kind) {
+  return is_pure(kind) || kind == Kind::load || kind == Kind::gather || kind == Kind::atomic ||
+         kind == Kind::compare_exchange || kind == Kind::local || kind == Kind::get || kind == Kind::shuffle_xor;
+}
+
+std::string to_string(Type type);
+std::string to_string(const Instruction& instruction);
 std::string to_string(const Kernel& kernel);
 
 /// Throws `ErrorCode::internal` when types, operands or nesting are wrong.

@@ -10,14 +10,12 @@
 //  - where and bit_cast; casts among integers, from integers to floats and between f32 and f64, rounding to nearest;
 //    and `unchecked` casts from floats to integers.
 //  - No value, argument or memory of type f16 or bf16: they become u16. Where the cast from f32 to one of them is
-//  native,
-//    the type appears only as that cast's result or the reverse cast's operand, with a bit_cast to or from u16 beside
-//    it.
+//    native, the type appears only as that cast's result or the reverse cast's operand, with a bit_cast to or from u16
+//    beside it.
 //  - No argument or memory of type bool: they become u8. No cast to or from bool.
 //  - Without `Dialect::vectors`: no mask, gather, scatter, splat, iota, shuffle or any_lane. A vector is only the
-//  result
-//    of a `load`, read by `extract`, or a `pack` given to a `store`. It has at most 16 bytes and is aligned to its
-//    size. `shuffle_xor` moves only u32.
+//    result of a `load`, read by `extract`, or a `pack` given to a `store`. It has at most 16 bytes and is aligned to
+//    its size. `shuffle_xor` moves only u32.
 // An instruction that is `unchecked` and meets what it does not check gives some value, and never traps.
 #pragma once
 

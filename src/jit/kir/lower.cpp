@@ -1,0 +1,23 @@
+// Every lowering pass, in order.
+#include "jit/kir/lower.hpp"
+
+#include "jit/kir/passes/passes.hpp"
+
+namespace accy::kir {
+
+Kernel lower(const Kernel& kernel, const Dialect& dialect, const DeviceProfile& profile) {
+  verify(kernel);
+  const Machine machine{dialect, profile};
+  Kernel result = kernel;
+
+  lower_halves(result, machine);              // f16 and bf16 are kept as u16 and computed as f32.
+  lower_booleans(result);                     // Booleans are stored as u8, and only logic is done on them.
+  lower_checked_operations(result, machine);  // Zero divisors, shift counts, saturation and NaN become explicit.
+  if (!dialect.vectors) scalarize(result);
+  remove_dead_code(result);
+
+  verify(result);
+  return result;
+}
+
+}  // namespace accy::kir
