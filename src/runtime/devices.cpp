@@ -1,0 +1,176 @@
+// Finds devices by name and opens each on its first use.
+#include <pthread.h>
+
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+
+#include <accy/runtime/device.hpp>
+
+#include "jit/text.hpp"
+#include "runtime/device_state.hpp"
+
+namespace accy {
+namespace detail {
+namespace {
+
+constinit std::mutex host_mutex;
+
+void lock_for_fork() {
+  host_mutex.lock();
+  if (DeviceState* host = opened_host.load()) host->lock();
+}
+
+void unlock_after_fork() {
+  if (DeviceState* host = opened_host.load()) host->unlock();
+  host_mutex.unlock();
+}
+
+void enter_child() {
+  is_forked_child = true;
+  unlock_after_fork();
+}
+
+void watch_for_fork() {
+  [[maybe_unused]] static const int watching = pthread_atfork(lock_for_fork, unlock_after_fork, enter_child);
+}
+
+std::string device_name(const jit::BackendFactory& factory, int ordinal) {
+  return ordinal == 0 ? text(factory.name()) : text(factory.name(), ":", ordinal);
+}
+
+bool is_host(const jit::BackendFactory& factory) { return &factory == jit::backends().front(); }
+
+int count_devices(jit::BackendFactory& factory) {
+  watch_for_fork();
+  if (is_forked_child && !is_host(factory)) refuse_after_fork(factory.name());
+  return factory.device_count();
+}
+
+DeviceState& open_device(jit::BackendFactory& factory, int ordinal) {
+  if (is_host(factory)) return host_device();
+  // `fork` does not take this lock: a driver may itself fork while it opens, and a child never comes here.
+  static constinit std::mutex mutex;
+  static auto& opened = *new std::map<std::string, DeviceState>;
+  const std::string name = device_name(factory, ordinal);
+  const std::lock_guard lock(mutex);
+  if (const auto found = opened.find(name); found != opened.end()) return found->second;
+  return opened.try_emplace(name, name, static_cast<int>(opened.size()) + 1, factory.open(ordinal)).first->second;
+}
+
+void report_skipped(std::string_view name, const Error& error) {
+  const char* log = std::getenv("ACCY_LOG");
+  if (log == nullptr || *log == '\0' || std::string_view(log) == "0") return;
+  std::fputs(text("accy: skipping ", name, ": ", error.what(), "\n").c_str(), stderr);
+}
+
+/// Opens the usable devices in the registry's order, until `wanted` accepts one.
+template <class Predicate>
+DeviceState* find_device(Predicate wanted) {
+  for (jit::BackendFactory* factory : jit::backends()) {
+    for (int ordinal = 0, count = 1; ordinal < count; ++ordinal) {
+      try {
+        count = count_devices(*factory);
+        DeviceState& state = open_device(*factory, ordinal);
+        if (wanted(state)) return &state;
+      } catch (const Error& error) {
+        if (is_host(*factory)) throw;
+        report_skipped(device_name(*factory, ordinal), error);
+      }
+    }
+  }
+  return nullptr;
+}
+
+std::string without_case_or_spaces(std::string_view name) {
+  std::string plain;
+  for (const char letter : name) {
+    if (letter == ' ' || (letter >= '\t' && letter <= '\r')) continue;
+    plain += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  return plain;
+}
+
+/// Negative unless all of `digits` is a number.
+int parse_ordinal(std::string_view digits) {
+  int ordinal = -1;
+  const char* end = digits.data() + digits.size();
+  return std::from_chars(digits.data(), end, ordinal).ptr == end ? ordinal : -1;
+}
+
+DeviceState& open_named(std::string_view given) {
+  const std::string name = without_case_or_spaces(given);
+  const std::size_t colon = name.find(':');
+  const int ordinal = colon == std::string::npos ? 0 : parse_ordinal(std::string_view(name).substr(colon + 1));
+  std::string valid;
+  for (jit::BackendFactory* factory : jit::backends()) {
+    valid += text(valid.empty() ? "" : ", ", factory->name());
+    if (ordinal < 0 || factory->name() != name.substr(0, colon)) continue;
+    const int count = count_devices(*factory);
+    if (ordinal < count) return open_device(*factory, ordinal);
+    fail(ErrorCode::device_unavailable, "there is no device \"", name, "\": this machine has ", count,
+         " of that kind, ", count == 1 ? "called \"" : "and the last is \"", device_name(*factory, count - 1), "\"");
+  }
+  fail(ErrorCode::invalid_argument, "\"", given, "\" is not a device name: the names are ", valid,
+       ", with :1, :2 and so on for further devices of a kind");
+}
+
+DeviceState& choose_default() {
+  const char* name = std::getenv("ACCY_DEVICE");
+  if (name != nullptr && !without_case_or_spaces(name).empty()) {
+    try {
+      return open_named(name);
+    } catch (const Error& error) {
+      fail(error.code(), "ACCY_DEVICE: ", error.what());
+    }
+  }
+  // The registry lists back ends, and each its devices, with the most capable first.
+  DeviceState* gpu = find_device([](DeviceState& state) { return !state.is_host() && !state.profile().emulated; });
+  return gpu != nullptr ? *gpu : host_device();
+}
+
+}  // namespace
+
+void refuse_after_fork(std::string_view device_name) {
+  fail(ErrorCode::device_unavailable, device_name,
+       " cannot be used in the child of a fork: use the CPU there, or start a new program");
+}
+
+DeviceState& open_host() {
+  watch_for_fork();
+  // Opened outside the lock, since the back end may register fork handlers, and `fork` blocks that while it waits.
+  jit::BackendFactory& factory = *jit::backends().front();
+  auto state = std::make_unique<DeviceState>(device_name(factory, 0), 0, factory.open(0));
+  const std::lock_guard lock(host_mutex);
+  if (opened_host.load() == nullptr) opened_host.store(state.release());
+  return *opened_host.load();
+}
+
+DeviceState& default_device_state() {
+  static constinit std::atomic<DeviceState*> chosen{nullptr};
+  DeviceState* state = chosen.load(std::memory_order_acquire);
+  if (state == nullptr || (is_forked_child && !state->is_host())) [[unlikely]] {
+    state = &choose_default();
+    chosen.store(state, std::memory_order_release);
+  }
+  return *state;
+}
+
+}  // namespace detail
+
+std::vector<Device> devices() {
+  std::vector<Device> all;
+  detail::find_device([&](detail::DeviceState& state) {
+    all.emplace_back(state);
+    return false;
+  });
+  return all;
+}
+
+Device device(std::string_view name) { return Device(detail::open_named(name)); }
+
+Device default_device() { return Device(detail::default_device_state()); }
+
+}  // namespace accy
