@@ -263,6 +263,13 @@ void Builder::if_(Value condition, const Block& then, const Block& otherwise) {
   add(Kind::if_end, {}, {});
 }
 
+void Builder::if_rarely(Value condition, const Block& then) {
+  if (condition.constant()) return if_(condition, then);
+  add(Kind::if_begin, {}, {condition}, rarely);
+  then();
+  add(Kind::if_end, {}, {});
+}
+
 void Builder::while_(const std::function<Value()>& condition, const Block& body) {
   add(Kind::loop_begin, {}, {});
   add(Kind::loop_while, {}, {condition()});

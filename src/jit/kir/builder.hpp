@@ -90,6 +90,7 @@ class Builder {
 
   using Block = std::function<void()>;
   void if_(Value condition, const Block& then, const Block& otherwise = {});
+  void if_rarely(Value condition, const Block& then);
   void while_(const std::function<Value()>& condition, const Block& body);
   /// Counts from `begin` while below `end`.
   void for_(Value begin, Value end, Value step, const std::function<void(Value)>& body);

@@ -78,7 +78,7 @@ enum class Kind : std::uint8_t {
   get,    ///< (local)
   set,    ///< (local, value)
 
-  if_begin,  ///< (scalar boolean)
+  if_begin,  ///< (scalar boolean); payload: 0 or `rarely`.
   if_else,
   if_end,
   loop_begin,
@@ -92,6 +92,9 @@ enum class Kind : std::uint8_t {
   shuffle_xor,  ///< (scalar of any type): the value in the thread whose id is this one's xor the payload, which is
                 ///< below the subgroup size. All threads of the subgroup must reach it together.
 };
+
+/// A hint on an `if` whose condition seldom holds, so that the code around it gets the registers.
+inline constexpr std::uint64_t rarely = 1;
 
 struct Instruction {
   Kind kind = Kind::constant;

@@ -1,0 +1,35 @@
+// Translates the types and elementwise operations of lowered kernel IR to LLVM IR.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include "backends/cpu/instruction_set.hpp"
+#include "jit/kir/kernel.hpp"
+
+namespace accy::backends::cpu {
+
+class Arithmetic {
+ public:
+  using Operands = llvm::ArrayRef<llvm::Value*>;
+
+  Arithmetic(llvm::IRBuilder<>& builder, const InstructionSet& instructions);
+
+  [[nodiscard]] llvm::Type* type(kir::Type type) const;
+  [[nodiscard]] llvm::Constant* constant(kir::Type type, detail::Bits bits) const;
+  /// `operand` is the element type of the last operand.
+  llvm::Value* compute(const kir::Instruction& instruction, DType operand, Operands operands);
+
+ private:
+  llvm::Value* convert(llvm::Value* value, DType from, kir::Type to);
+  llvm::Value* on_integers(kir::Op op, kir::Type type, Operands operands);
+  llvm::Value* on_floats(const kir::Instruction& instruction, Operands operands);
+  llvm::Value* divide(kir::Op op, kir::Type type, llvm::Value* a, llvm::Value* b);
+  llvm::Value* to_whole_number(kir::Op op, llvm::Value* x);
+  llvm::Value* reciprocal_root(kir::Type type, llvm::Value* x);
+
+  llvm::IRBuilder<>& builder_;
+  bool rounds_to_integers_;
+  bool has_avx512_;
+};
+
+}  // namespace accy::backends::cpu
