@@ -120,6 +120,12 @@ constexpr bool is_elementwise(Op op) {
   return info(op).op_class == OpClass::elementwise || info(op).op_class == OpClass::predicate;
 }
 
+/// Whether the first two operands may change places.
+constexpr bool commutes(Op op) {
+  return op == Op::add || op == Op::multiply || op == Op::fma || op == Op::maximum || op == Op::minimum ||
+         op == Op::bit_and || op == Op::bit_or || op == Op::bit_xor || op == Op::equal || op == Op::not_equal;
+}
+
 /// Whether the elements of that operand are needed, rather than just its shape or a number that the host works out.
 constexpr bool uses_elements(Op op, int operand) {
   return op != Op::extent && op != Op::list && (info(op).op_class != OpClass::view || operand == 0);
