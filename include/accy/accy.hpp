@@ -1,0 +1,14 @@
+// All of accy: the kernel language, inline expressions, devices and tensors.
+#pragma once
+
+#include <accy/dsl/elementwise.hpp>
+#include <accy/dsl/eval.hpp>
+#include <accy/dsl/kernel.hpp>
+#include <accy/dsl/library.hpp>
+#include <accy/dsl/reductions.hpp>
+#include <accy/dsl/views.hpp>
+#include <accy/runtime/device.hpp>
+#include <accy/runtime/error.hpp>
+#include <accy/runtime/queue.hpp>
+#include <accy/runtime/tensor.hpp>
+#include <accy/runtime/views.hpp>

@@ -1,0 +1,223 @@
+// Records a program while a kernel's body runs, in the C++ compiler or at run time.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <accy/dsl/mistake.hpp>
+#include <accy/ir/list.hpp>
+#include <accy/ir/program.hpp>
+
+namespace accy::detail {
+
+using ir::no_node;
+using ir::NodeId;
+using ir::Op;
+
+/// A *place* is what can be written: the node that `declare` gave for a buffer, or a chain of views that ends in it.
+class Builder {
+ public:
+  /// What new floating-point nodes are allowed.
+  struct Freedom {
+    Math math = Math::exact;
+    bool keep_order = false;
+  };
+
+  constexpr explicit Builder(Math math) : freedom{math}, math_(math) {}
+
+  /// Keeps the first mistake only.
+  constexpr void note(Mistake found) {
+    if (mistake == Mistake::none) mistake = found;
+  }
+
+  template <Mistake Found, class Culprit>
+  constexpr void refuse() {
+    detail::refuse<Found, Culprit>();
+    mistake = Mistake::reported;
+  }
+
+  /// Gives the buffer as it is before the launch.
+  constexpr NodeId declare(const ir::BufferParameter& buffer) {
+    const NodeId initial = add(Op::read, buffer.dtype, buffer.rank, buffers.push(buffer));
+    contents_.push({.value = buffer.role == ir::BufferRole::out ? no_node : initial});
+    return initial;
+  }
+
+  constexpr NodeId declare(const ir::ScalarParameter& scalar) {
+    return add(Op::scalar, scalar.dtype, 0, scalars.push(scalar));
+  }
+
+  /// For a scalar declared with no name, which takes the type of its first use.
+  constexpr NodeId use_scalar(NodeId id, DType type, std::string_view scalar_name) {
+    ir::ScalarParameter& scalar = scalars.items[recorded_.items[id].payload];
+    if (scalar.name.empty()) {
+      scalar = {scalar_name, type};
+      recorded_.items[id].dtype = type;
+    }
+    return convert(id, type);
+  }
+
+  /// A node that does no arithmetic.
+  constexpr NodeId add(Op op, DType type, int rank, std::uint64_t payload, NodeId a = no_node, NodeId b = no_node) {
+    return recorded_.push({op, type, static_cast<std::uint8_t>(rank), Math::exact, false, {a, b, no_node}, payload});
+  }
+
+  constexpr NodeId compute(Op op, DType type, int rank, std::uint64_t payload, NodeId a, NodeId b = no_node,
+                           NodeId c = no_node) {
+    const Freedom given = type >= DType::f16 ? freedom : Freedom{};
+    return recorded_.push(
+        {op, type, static_cast<std::uint8_t>(rank), given.math, given.keep_order, {a, b, c}, payload});
+  }
+
+  constexpr NodeId convert(NodeId id, DType type) {
+    return recorded_.items[id].dtype == type ? id : compute(Op::cast, type, recorded_.items[id].rank, 0, id);
+  }
+
+  constexpr NodeId extent(NodeId id, int axis) {
+    const ir::Node& node = recorded_.items[id];
+    const std::int64_t fixed = node.op == Op::read ? buffers.items[ir::read_buffer(node)].extents[axis] : dyn;
+    return fixed != dyn ? add(Op::literal, DType::i64, 0, fixed) : add(Op::extent, DType::i64, 0, axis, id);
+  }
+
+  /// A list of i64 values, for a view.
+  constexpr NodeId list(const NodeId* entries, int count) {
+    has_lists_ = true;
+    NodeId rest = no_node;
+    while (count-- > 0) rest = add(Op::list, DType::i64, 0, 0, entries[count], rest);
+    return rest;
+  }
+
+  /// The value of `id`, whose shape becomes that of both broadcast together.
+  constexpr NodeId broadcast_with(NodeId id, NodeId other) {
+    const int rank = recorded_.items[id].rank;
+    const int other_rank = recorded_.items[other].rank;
+    if (other_rank == 0) return id;
+    return add(Op::broadcast_with, recorded_.items[id].dtype, rank < other_rank ? other_rank : rank, 0, id, other);
+  }
+
+  /// What the place holds after the statements so far.
+  constexpr NodeId load(NodeId place) {
+    ir::Node node = recorded_.items[place];
+    if (node.op != Op::read) {
+      node.operands[0] = load(node.operands[0]);
+      return recorded_.push(node);
+    }
+    const NodeId value = contents_.items[ir::read_buffer(node)].value;
+    if (value == no_node) note(Mistake::reads_unwritten);
+    return value == no_node ? place : value;
+  }
+
+  constexpr void store(NodeId place, NodeId value) {
+    NodeId whole = place;
+    while (recorded_.items[whole].op != Op::read) whole = recorded_.items[whole].operands[0];
+    const ir::Node read = recorded_.items[whole];
+    const std::uint32_t buffer = ir::read_buffer(read);
+    Contents& contents = contents_.items[buffer];
+    if (place != whole) {
+      statements.push({ir::StatementKind::store, buffer, place, value});
+      contents = {.value = add(Op::read, read.dtype, read.rank, ir::read_payload(buffer, statements.size))};
+      return;
+    }
+    if (contents.forwarded != no_statement) statements.items[contents.forwarded].kind = ir::StatementKind::check;
+    contents = {broadcast_with(value, whole), statements.push({ir::StatementKind::store, buffer, no_node, value})};
+  }
+
+  /// Requires at launch that `value` broadcasts to the shape of a buffer's whole place.
+  constexpr void check(NodeId place, NodeId value) {
+    while (recorded_.items[place].op != Op::read) place = recorded_.items[place].operands[0];
+    statements.push({ir::StatementKind::check, ir::read_buffer(recorded_.items[place]), no_node, value});
+  }
+
+  constexpr void give_result(std::string_view result_name, NodeId value) {
+    const ir::Node node = recorded_.items[value];
+    store(declare({result_name, ir::BufferRole::result, node.dtype, node.rank}), value);
+  }
+
+  /// Keeps the nodes that the statements need, numbered depth first. Compilers evaluate operands in different orders,
+  /// and this makes the program the same under all of them.
+  constexpr void finish() {
+    ir::List<NodeId> numbers(recorded_.size);  // One more than the new position, or 0.
+    for (std::uint32_t k = 0; k < statements.size; ++k) {
+      ir::Statement& statement = statements.items[k];
+      if (statement.target != no_node) statement.target = keep(statement.target, numbers.items);
+      statement.value = keep(statement.value, numbers.items);
+    }
+    if (has_lists_) check_bounds_are_on_host();
+  }
+
+  /// Valid after `finish`.
+  [[nodiscard]] constexpr ir::ProgramView view() const {
+    return {name, math_, buffers.view(), scalars.view(), nodes.view(), statements.view()};
+  }
+
+  std::string_view name;
+  Freedom freedom;
+  Mistake mistake = Mistake::none;
+  ir::List<ir::BufferParameter> buffers;
+  ir::List<ir::ScalarParameter> scalars;
+  ir::List<ir::Node> nodes;
+  ir::List<ir::Statement> statements;
+
+ private:
+  static constexpr std::uint32_t no_statement = ~std::uint32_t{0};
+
+  struct Contents {
+    NodeId value = no_node;
+    /// The whole store that `value` comes from. Nothing has read it from memory, so a later one may replace it.
+    std::uint32_t forwarded = no_statement;
+  };
+
+  /// Walks with a stack of its own, because chains may be far longer than a compiler lets calls nest.
+  constexpr NodeId keep(NodeId root, NodeId* numbers) {
+    ir::List<NodeId> path;
+    for (NodeId id = root; numbers[root] == 0;) {
+      const NodeId* operands = recorded_.items[id].operands;
+      int k = 0;
+      while (k < 3 && operands[k] != no_node && numbers[operands[k]] != 0) ++k;
+      if (k < 3 && operands[k] != no_node) {
+        path.push(id);
+        id = operands[k];
+        continue;
+      }
+      numbers[id] = nodes.push(recorded_.items[id]) + 1;
+      while (k-- > 0) nodes.items[nodes.size - 1].operands[k] = numbers[operands[k]] - 1;
+      if (path.size > 0) id = path.items[--path.size];
+    }
+    return numbers[root] - 1;
+  }
+
+  constexpr void check_bounds_are_on_host() {
+    ir::List<bool> on_device(nodes.size);
+    for (NodeId id = 0; id < nodes.size; ++id) {
+      const ir::Node& node = nodes.items[id];
+      bool& found = on_device.items[id];
+      found = node.op == Op::read;
+      for (int k = 0; k < 3 && node.operands[k] != no_node && node.op != Op::extent; ++k) {
+        found = found || on_device.items[node.operands[k]];
+      }
+      if (found && node.op == Op::list) note(Mistake::bound_on_device);
+    }
+  }
+
+  Math math_;
+  ir::List<ir::Node> recorded_;
+  ir::List<Contents> contents_;
+  bool has_lists_ = false;
+};
+
+/// Changes the freedom of new nodes while it lives.
+class FreedomScope {
+ public:
+  constexpr FreedomScope(Builder& builder, Builder::Freedom freedom) : builder_(builder), outer_(builder.freedom) {
+    builder.freedom = freedom;
+  }
+  FreedomScope(const FreedomScope&) = delete;
+  FreedomScope& operator=(const FreedomScope&) = delete;
+  constexpr ~FreedomScope() { builder_.freedom = outer_; }
+
+ private:
+  Builder& builder_;
+  Builder::Freedom outer_;
+};
+
+}  // namespace accy::detail

@@ -1,0 +1,96 @@
+// A program, its descriptor and its e-graph as constants. Each is a variable of its own, so that it gets a fresh
+// budget of steps from the compiler and is worked out only if it is used.
+//
+// A `Recipe` has a `math` and a static `record(Builder&)`.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <accy/dsl/builder.hpp>
+#include <accy/ir/descriptor.hpp>
+#include <accy/ir/embedded.hpp>
+#include <accy/ir/list.hpp>
+#include <accy/runtime/call.hpp>
+
+namespace accy::detail {
+
+template <std::uint32_t Buffers, std::uint32_t Scalars, std::uint32_t Nodes, std::uint32_t Statements>
+struct PackedProgram {
+  template <class Recipe>
+  static constexpr PackedProgram of() {
+    Builder builder(Recipe::math);
+    Recipe::record(builder);
+    builder.finish();
+    return {builder.name,
+            Recipe::math,
+            builder.mistake,
+            decltype(buffers)(builder.buffers),
+            decltype(scalars)(builder.scalars),
+            decltype(nodes)(builder.nodes),
+            decltype(statements)(builder.statements)};
+  }
+
+  [[nodiscard]] constexpr ir::ProgramView view() const {
+    return {name, math, buffers.view(), scalars.view(), nodes.view(), statements.view()};
+  }
+
+  std::string_view name;
+  Math math;
+  Mistake mistake;
+  ir::Packed<ir::BufferParameter, Buffers> buffers;
+  ir::Packed<ir::ScalarParameter, Scalars> scalars;
+  ir::Packed<ir::Node, Nodes> nodes;
+  ir::Packed<ir::Statement, Statements> statements;
+};
+
+/// The sizes alone. Memory from constant evaluation cannot be kept, so a program is traced once more to be stored.
+template <class Recipe>
+inline constexpr auto outline_of = PackedProgram<0, 0, 0, 0>::of<Recipe>();
+
+template <class Recipe>
+inline constexpr auto program_of =
+    PackedProgram<outline_of<Recipe>.buffers.size, outline_of<Recipe>.scalars.size, outline_of<Recipe>.nodes.size,
+                  outline_of<Recipe>.statements.size>::template of<Recipe>();
+
+template <class Recipe>
+inline constexpr auto buffers_of = [] {
+  ir::Packed<BufferDescriptor, outline_of<Recipe>.buffers.size> buffers;
+  for (const ir::BufferParameter& buffer : program_of<Recipe>.buffers.view()) {
+    buffers.items[buffers.size++] = describe(buffer);
+  }
+  return buffers;
+}();
+
+template <class Recipe>
+inline constexpr ir::EmbeddedEGraph roomy_egraph_of = ir::embed(program_of<Recipe>.nodes.view());
+
+template <class Recipe>
+inline constexpr auto egraph_of =
+    roomy_egraph_of<Recipe>.template resized<roomy_egraph_of<Recipe>.added.size, roomy_egraph_of<Recipe>.members.size>();
+
+template <class Recipe>
+[[gnu::noinline]] KernelState* register_constant() {
+  return register_kernel(program_of<Recipe>.view(), egraph_of<Recipe>.view());
+}
+
+template <class Recipe>
+struct ConstantProgram {
+  /// A compile error if tracing met a mistake that types alone could not show.
+  static constexpr void vet() {
+    if constexpr (outline_of<Recipe>.mistake > Mistake::reported) refuse<outline_of<Recipe>.mistake, Recipe>();
+  }
+
+  static constexpr ir::ProgramView program() { return program_of<Recipe>.view(); }
+  static constexpr EGraphSummary egraph() { return egraph_of<Recipe>.summary; }
+  static constexpr Descriptor descriptor() {
+    return Descriptor::from(program_of<Recipe>.name, buffers_of<Recipe>.view(), program_of<Recipe>.statements.size);
+  }
+
+  static KernelState& state() {
+    static KernelState* const registered = register_constant<Recipe>();
+    return *registered;
+  }
+};
+
+}  // namespace accy::detail

@@ -1,0 +1,215 @@
+// Traced values and the places that they are written to. Both are small handles into a builder, and their types hold
+// only the element type and the rank.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include <accy/dsl/builder.hpp>
+#include <accy/dsl/number.hpp>
+
+namespace accy {
+
+template <class T, int Rank>
+class Expr;
+
+using Index = Expr<std::int64_t, 0>;
+
+namespace detail {
+
+struct Handle {
+  Builder* builder;
+  NodeId node;
+};
+
+template <class X>
+concept IsTraced = requires { typename X::traced; };
+
+template <class X>
+concept IsPlace = requires { typename X::writable; };
+
+/// A number in an inline expression. It is a scalar parameter, and like a literal takes the type of its operand.
+template <class N>
+struct HostNumber {
+  Handle handle;
+};
+
+/// The C++ type of a number of either kind, or else `void`.
+template <class X>
+struct NumberOf : std::conditional<Number<X>, X, void> {};
+template <class N>
+struct NumberOf<HostNumber<N>> : std::type_identity<N> {};
+
+template <class X>
+concept AnyNumber = !std::is_void_v<typename NumberOf<X>::type>;
+
+template <class X>
+inline constexpr int rank_of = 0;
+template <IsTraced X>
+inline constexpr int rank_of<X> = X::rank;
+
+template <class X>
+inline constexpr bool is_floating_number = AnyNumber<X> && !std::is_integral_v<typename NumberOf<X>::type>;
+
+/// Why `X` cannot stand for a value of that type, if it cannot.
+template <DType Type, class X>
+inline constexpr Mistake misfit =
+    is_floating_number<X> && !is_float(Type) ? Mistake::float_with_integer : Mistake::none;
+template <DType Type, IsTraced X>
+inline constexpr Mistake misfit<Type, X> = X::dtype == Type ? Mistake::none : Mistake::mixed_types;
+
+/// The node for a traced value, or for a number taken as `type`.
+template <class X>
+constexpr NodeId node_of(Builder& builder, DType type, const X& x) {
+  if constexpr (IsPlace<X>) {
+    return builder.load(x.handle.node);
+  } else if constexpr (IsTraced<X>) {
+    return x.handle.node;
+  } else if constexpr (Number<X>) {
+    const Converted literal = convert_number(x, type);
+    if (!literal.fits) builder.note(Mistake::unfit_literal);
+    return builder.add(Op::literal, type, 0, literal.bits);
+  } else {
+    return builder.use_scalar(x.handle.node, type, "number");
+  }
+}
+
+/// Refuses the kernel, and gives a value with which tracing can go on.
+template <Mistake Found, class T, int Rank>
+constexpr Expr<T, Rank> refused(Builder& builder) {
+  builder.refuse<Found, T>();
+  return Expr<T, Rank>(Handle{&builder, builder.add(Op::literal, dtype_of<T>, 0, 0)});
+}
+
+/// What values and places have in common.
+template <class T, int Rank>
+class Traced {
+ public:
+  using traced = void;
+  using value_type = T;
+  static constexpr int rank = Rank;
+  static constexpr DType dtype = dtype_of<T>;
+
+  constexpr explicit Traced(Handle where) : handle(where) {}
+
+  /// A negative axis counts from the last. Needs no elements, so it may come before an `Out` is written.
+  template <class Extent = Index>  // A template, because `Index` is not yet complete.
+  [[nodiscard]] constexpr Extent shape(int axis) const {
+    if (axis >= -Rank && axis < Rank) {
+      return Extent(Handle{handle.builder, handle.builder->extent(handle.node, axis < 0 ? axis + Rank : axis)});
+    }
+    handle.builder->note(Mistake::bad_axis);
+    return Extent(Handle{handle.builder, handle.builder->add(Op::literal, DType::i64, 0, 0)});
+  }
+
+  [[nodiscard]] constexpr auto shape() const {
+    return [this]<int... Axis>(std::integer_sequence<int, Axis...>) {
+      return std::array<Index, Rank>{this->shape(Axis)...};
+    }(std::make_integer_sequence<int, Rank>{});
+  }
+
+  template <Number N>
+  constexpr explicit operator N() const {
+    handle.builder->template refuse<Mistake::host_branch, N>();
+    return N{};
+  }
+
+  Handle handle;  ///< For accy's own use.
+};
+
+}  // namespace detail
+
+/// An array value inside a kernel. It is valid only while that kernel's body is being traced.
+template <class T, int Rank>
+class Expr : public detail::Traced<T, Rank> {
+ public:
+  constexpr explicit Expr(detail::Handle where) : detail::Traced<T, Rank>(where) {}
+  constexpr Expr(const Expr&) = default;
+
+  /// Takes the present value of an `Out`, an `InOut` or a view of one.
+  template <detail::IsTraced X>
+    requires(!std::is_base_of_v<Expr, X>)
+  constexpr Expr(const X& value) : detail::Traced<T, Rank>(value.handle) {
+    rebind(value);
+  }
+
+  /// Makes the variable stand for another value. No memory is written.
+  constexpr Expr& operator=(const Expr&) & = default;
+  template <class X>
+  constexpr Expr& operator=(const X& value) & {
+    rebind(value);
+    return *this;
+  }
+  template <class X>
+  constexpr void operator=(const X& /*value*/) && {
+    this->handle.builder->template refuse<detail::Mistake::assigns_temporary, X>();
+  }
+
+ private:
+  template <class X>
+  constexpr void rebind(const X& value) {
+    using detail::Mistake;
+    if constexpr ((detail::IsTraced<X> || detail::Number<X>) && detail::rank_of<X> == Rank &&
+                  detail::misfit<Expr::dtype, X> == Mistake::none) {
+      this->handle.node = detail::node_of(*this->handle.builder, Expr::dtype, value);
+    } else {
+      this->handle.builder->template refuse<Mistake::variable_type, X>();
+    }
+  }
+};
+
+namespace detail {
+
+/// Memory that a kernel may write. Reading it gives what it holds at that point of the kernel.
+template <class T, int Rank>
+class Place : public Traced<T, Rank> {
+ public:
+  using writable = void;
+  using Traced<T, Rank>::Traced;
+
+  /// A snapshot, which later writes leave as it is.
+  [[nodiscard]] constexpr Expr<T, Rank> value() const {
+    return Expr<T, Rank>(Handle{this->handle.builder, this->handle.builder->load(this->handle.node)});
+  }
+
+  /// Writes `value`, broadcast to this shape.
+  template <class X>
+  constexpr void assign(const X& value) const {
+    Builder& builder = *this->handle.builder;
+    if constexpr (!IsTraced<X> && !AnyNumber<X>) {
+      builder.refuse<Mistake::tensor_in_kernel, X>();
+    } else if constexpr (misfit<Place::dtype, X> != Mistake::none) {
+      builder.refuse<Mistake::store_type, X>();
+    } else if constexpr (rank_of<X> > Rank) {
+      builder.refuse<Mistake::store_rank, X>();
+    } else {
+      builder.store(this->handle.node, node_of(builder, Place::dtype, value));
+    }
+  }
+};
+
+}  // namespace detail
+
+/// A view of an `Out` or `InOut`.
+template <class T, int Rank>
+class View : public detail::Place<T, Rank> {
+ public:
+  using detail::Place<T, Rank>::Place;
+  constexpr View(const View&) = default;
+
+  constexpr void operator=(const View& /*value*/) const { refuse_assignment(); }
+  template <class X>
+  constexpr void operator=(const X& /*value*/) const {
+    refuse_assignment();
+  }
+
+ private:
+  constexpr void refuse_assignment() const {
+    this->handle.builder->template refuse<detail::Mistake::assigns_temporary, T>();
+  }
+};
+
+}  // namespace accy

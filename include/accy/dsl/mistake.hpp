@@ -1,0 +1,85 @@
+// Every mistake that the language refuses, with the words that it uses for each.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace accy::detail {
+
+// clang-format off
+#define ACCY_MISTAKES(ROW) \
+  ROW(mixed_types, "these operands have different element types; convert one with cast<T>") \
+  ROW(float_with_integer, "a floating-point number cannot take an integer operand's type; convert the operand with cast<T>") \
+  ROW(needs_float, "this operation needs floating-point elements; convert with cast<T>") \
+  ROW(needs_integer, "this operation needs integer elements; convert with cast<T>, or for % use remainder") \
+  ROW(needs_number, "there is no arithmetic on bool; convert with cast<T>") \
+  ROW(needs_bool, "the condition of where must be bool; compare it, or convert with cast<bool>") \
+  ROW(bad_element, "an element type is bool, an integer type, f16, bf16, float or double") \
+  ROW(bit_cast_size, "bit_cast needs two types of one size, neither of them bool") \
+  ROW(unfit_literal, "a literal does not fit the element type of its operand; widen the operand with cast<T>") \
+  ROW(host_branch, "a traced value is not known to C++, so it cannot drive a plain `if` or become a host number; use where(condition, a, b)") \
+  ROW(lazy_value, "an inline expression has no value yet; compute it with eval(...)") \
+  ROW(tensor_in_kernel, "a Tensor cannot meet a traced value; pass it to the kernel as an In parameter") \
+  ROW(bad_axis, "an axis is out of range for the operand's rank, or is named twice") \
+  ROW(bad_reduction, "a reduction takes axis<...> and then keepdims; for two operands use maximum or minimum") \
+  ROW(bad_rank, "a rank is from 0 to 8, and an extent in dims<...> is dyn or not negative") \
+  ROW(needs_matrix, "transpose needs an operand of rank 2 or more") \
+  ROW(bad_permutation, "permute names every axis of its operand once") \
+  ROW(lowers_rank, "broadcast_to cannot lower the rank") \
+  ROW(bad_bound, "a bound or an extent is an integer of rank 0") \
+  ROW(bound_on_device, "a bound or an extent may come from Scalar parameters and shapes, but not from a buffer's elements") \
+  ROW(store_type, "the value and its target have different element types; convert the value with cast<T>") \
+  ROW(store_rank, "the value has a higher rank than its target") \
+  ROW(variable_type, "a traced variable keeps its element type and rank; use a new variable, cast<T> or broadcast_to") \
+  ROW(assigns_temporary, "`=` on a view or a temporary would write nothing; write a view of an Out or InOut with .assign(value)") \
+  ROW(writes_input, "an In cannot be written; declare the parameter as Out or InOut") \
+  ROW(reads_unwritten, "an Out is read before it is written; declare the parameter as InOut") \
+  ROW(unknown_member, "this member is not among those that the struct adapts for Hana") \
+  ROW(bad_function, "a kernel is a lambda that is neither generic nor mutable; for a kernel generic in type or rank, write a variable template") \
+  ROW(captures, "the lambda of kernel<> cannot capture; use a Scalar parameter, or trace(...)") \
+  ROW(bad_parameter, "a kernel's parameters are In, Out, InOut and Scalar, taken by value") \
+  ROW(bad_scalar, "a Scalar holds an element type, or a struct of element types that is adapted for Hana") \
+  ROW(bad_result, "a kernel returns nothing, a traced value, or a std::tuple of traced values") \
+  ROW(bad_names, "write the kernel's name as name or name(a, b), with one name for each parameter") \
+  ROW(argument_count, "the kernel takes another number of arguments") \
+  ROW(argument_kind, "a buffer parameter takes a Tensor, or for rank 1 a contiguous host range") \
+  ROW(argument_type, "an argument's element type differs from its parameter's; convert it with cast<T>") \
+  ROW(argument_rank, "an argument's rank differs from its parameter's") \
+  ROW(argument_read_only, "an Out or InOut parameter needs an argument that can be written") \
+  ROW(argument_scalar, "a Scalar parameter takes a host value of its type; a value on the device is an In<T, 0>") \
+  ROW(bad_inline, "eval and assign take an expression of Tensors; assign also takes a number")
+// clang-format on
+
+enum class Mistake : std::uint8_t {
+  none,
+  reported,  ///< The compiler has already refused the kernel, so nothing more is said about it.
+#define ACCY_MISTAKE_NAME(name, words) name,
+  ACCY_MISTAKES(ACCY_MISTAKE_NAME)
+#undef ACCY_MISTAKE_NAME
+};
+
+/// For the mistakes that depend on values, which a kernel traced at run time can only throw.
+constexpr std::string_view words_for(Mistake mistake) {
+#define ACCY_MISTAKE_WORDS(name, words) \
+  if (mistake == Mistake::name) return words;
+  ACCY_MISTAKES(ACCY_MISTAKE_WORDS)
+#undef ACCY_MISTAKE_WORDS
+  return {};
+}
+
+template <Mistake Found>
+constexpr void report() {
+#define ACCY_MISTAKE_ASSERTION(name, words) static_assert(Found != Mistake::name, "accy: " words);
+  ACCY_MISTAKES(ACCY_MISTAKE_ASSERTION)
+#undef ACCY_MISTAKE_ASSERTION
+}
+#undef ACCY_MISTAKES
+
+/// A compile error. `report` is instantiated but never run, so tracing goes on and no second error follows from it.
+/// `Culprit` must depend on the caller's template parameters, or clang reports the mistake before it is made.
+template <Mistake Found, class Culprit>
+constexpr void refuse() {
+  if (false) report<Found>();
+}
+
+}  // namespace accy::detail

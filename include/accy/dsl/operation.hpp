@@ -1,0 +1,102 @@
+// How an operation meets its operands. It is defined once, as `Operation::trace` on traced values. On tensors it gives
+// an inline expression instead, which keeps the operands and calls the same `trace` when it is evaluated.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include <accy/dsl/expr.hpp>
+#include <accy/runtime/tensor.hpp>
+
+namespace accy::detail {
+
+template <std::size_t Position, class X>
+struct Slot {
+  X operand;
+};
+
+template <class Positions, class... X>
+struct Slots;
+template <std::size_t... Position, class... X>
+struct Slots<std::index_sequence<Position...>, X...> : Slot<Position, X>... {
+  template <class Visitor>
+  void for_each(const Visitor& visit) const {
+    (visit(static_cast<const Slot<Position, X>&>(*this).operand), ...);
+  }
+};
+
+/// An inline expression. It owns its operands, so it may outlive the variables that it was made from.
+template <class Operation, class... X>
+struct [[nodiscard]] Lazy {
+  using lazy = void;
+
+  template <Number N>
+  explicit operator N() const {
+    refuse<Mistake::lazy_value, N>();
+    return N{};
+  }
+
+  Slots<std::index_sequence_for<X...>, X...> operands;
+};
+
+template <class X>
+concept IsLazy = requires { typename X::lazy; };
+
+template <class X>
+concept Deferred = is_tensor<X> || IsLazy<X>;
+
+/// An array of any kind: in a kernel, in memory, or not yet computed.
+template <class X>
+concept Operand = IsTraced<X> || Deferred<X>;
+
+/// Without an array among the operands, an operator or a function such as `exp` is not ours.
+template <class... X>
+concept Operands = (Operand<X> || ...) && ((Operand<X> || AnyNumber<X>) && ...);
+
+template <class X, class... Rest>
+constexpr const auto& first_traced(const X& x, const Rest&... rest) {
+  if constexpr (IsTraced<X>) {
+    return x;
+  } else {
+    return first_traced(rest...);
+  }
+}
+
+/// Any traced value as a plain `Expr`, so that an operation is instantiated once for each type and rank.
+template <class X>
+constexpr auto plain(const X& x) {
+  if constexpr (IsPlace<X>) {
+    return x.value();
+  } else if constexpr (IsTraced<X>) {
+    return Expr<typename X::value_type, X::rank>(x.handle);
+  } else {
+    return x;
+  }
+}
+
+template <class Operation, class... X>
+constexpr auto perform(const X&... x) {
+  if constexpr (!(Deferred<X> || ...)) {
+    return Operation::trace(detail::plain(x)...);
+  } else if constexpr (!(IsTraced<X> || ...)) {
+    return Lazy<Operation, X...>{{{x}...}};
+  } else {
+    detail::first_traced(x...).handle.builder->template refuse<Mistake::tensor_in_kernel, Operation>();
+    return detail::plain(detail::first_traced(x...));
+  }
+}
+
+/// A traced value from the node that a builder has just given.
+template <class T, int Rank>
+constexpr Expr<T, Rank> wrap(Builder& builder, NodeId node) {
+  return Expr<T, Rank>(Handle{&builder, node});
+}
+
+/// Until it ends, no rule may regroup the nodes that are traced: the accuracy of a library function depends on them.
+class KeepOrder : FreedomScope {
+ public:
+  constexpr explicit KeepOrder(Handle handle) : FreedomScope(*handle.builder, {handle.builder->freedom.math, true}) {}
+};
+
+}  // namespace accy::detail
