@@ -1,0 +1,140 @@
+// Finds, opens and probes CUDA devices.
+#include "backends/cuda/backend.hpp"
+
+#include <utility>
+
+#include "backends/cuda/api.hpp"
+#include "backends/cuda/compiler.hpp"
+#include "backends/cuda/stream.hpp"
+#include "backends/gpu.hpp"
+#include "jit/text.hpp"
+
+namespace accy::backends {
+namespace cuda {
+namespace {
+
+using detail::fail;
+using detail::text;
+
+const Api& api() {
+  refuse_forked_child("cuda");
+  static const Api* const opened = new Api(open_api());
+  return *opened;
+}
+
+/// 13000 for CUDA 13.0.
+int driver_version() {
+  int version = 0;
+  api().check(api().driver_version(&version), "read the driver's version");
+  return version;
+}
+
+Nvrtc nvrtc_for_driver() { return Nvrtc(driver_version() / 1000); }
+
+int attribute(int device, DeviceAttribute which) {
+  int value = 0;
+  api().check(api().device_attribute(&value, which, device), "read a device's attributes");
+  return value;
+}
+
+DeviceProfile probe(int device, int architecture) {
+  DeviceProfile profile = typical_profile(architecture);
+  char name[256] = {};
+  api().check(api().device_name(name, sizeof name - 1, device), "read a device's name");
+  profile.identity = name;
+  profile.driver = text("CUDA ", driver_version() / 1000, '.', driver_version() % 1000 / 10);
+
+  std::size_t memory = 0;
+  api().check(api().device_memory(&memory, device), "read a device's memory size");
+  profile.limits = {.threads_per_group = attribute(device, DeviceAttribute::threads_per_block),
+                    .shared_bytes = attribute(device, DeviceAttribute::shared_bytes_per_block),
+                    .allocation_bytes = static_cast<std::int64_t>(memory),
+                    .memory_bytes = static_cast<std::int64_t>(memory)};
+  profile.compute_units = attribute(device, DeviceAttribute::multiprocessors);
+  // The first-level cache and shared memory are one store.
+  profile.l1_bytes = attribute(device, DeviceAttribute::shared_bytes_per_multiprocessor);
+  profile.last_level_bytes = attribute(device, DeviceAttribute::l2_bytes);
+  profile.l2_bytes = profile.last_level_bytes / profile.compute_units;
+  return profile;
+}
+
+class Driver final : public jit::Driver {
+ public:
+  /// The context is never released, since tensors may outlive `main`.
+  explicit Driver(int device) {
+    api().check(api().context_retain(&context_.handle, device), "open a device");
+    const int architecture = 10 * attribute(device, DeviceAttribute::major) + attribute(device, DeviceAttribute::minor);
+    DeviceProfile profile = probe(device, architecture);
+    profile.bytes_per_second = measure_bandwidth(*this, profile.last_level_bytes);
+    compiler_ = make_compiler(nvrtc_for_driver(), architecture, std::move(profile), ArtifactFormat::cubin);
+  }
+
+  [[nodiscard]] const Context& context() const { return context_; }
+
+  [[nodiscard]] const jit::Compiler& compiler() const override { return *compiler_; }
+  std::unique_ptr<jit::Code> load(const jit::Binary& binary) override { return load_code(context_, binary); }
+  std::unique_ptr<jit::Stream> new_stream() override { return create_stream(context_); }
+
+  std::optional<jit::Address> allocate(std::size_t bytes) override {
+    const ContextScope scope(context_);
+    DevicePointer address = 0;
+    const Status status = context_.api.allocate(&address, bytes > 0 ? bytes : 1);
+    // A size that no device could have is an invalid value to the driver.
+    if (status == Status::out_of_memory || status == Status::invalid_value) return std::nullopt;
+    context_.api.check(status, "allocate memory");
+    return address;
+  }
+
+  void release(jit::Address address, std::size_t /*bytes*/) override { free_memory(context_, address); }
+
+ private:
+  Context context_{api(), nullptr};
+  std::unique_ptr<jit::Compiler> compiler_;
+};
+
+class Factory final : public jit::BackendFactory {
+ public:
+  [[nodiscard]] Backend id() const override { return Backend::cuda; }
+  [[nodiscard]] std::string_view name() const override { return "cuda"; }
+
+  int device_count() override {
+    int count = 0;
+    api().check(api().device_count(&count), "count devices");
+    if (count == 0) fail(ErrorCode::device_unavailable, "cuda: the driver sees no GPU; check CUDA_VISIBLE_DEVICES");
+    // A device is of no use without a compiler.
+    nvrtc_for_driver();
+    return count;
+  }
+
+  std::unique_ptr<jit::Driver> open(int ordinal) override {
+    if (const int count = device_count(); ordinal < 0 || ordinal >= count) {
+      fail(ErrorCode::device_unavailable, "cuda: there is no device ", ordinal, "; the driver sees ", count);
+    }
+    int device = 0;
+    api().check(api().device_get(&device, ordinal), "find a device");
+    return std::make_unique<Driver>(device);
+  }
+
+  std::unique_ptr<jit::Compiler> cross_compiler(Target target) override {
+    return make_compiler(Nvrtc(Nvrtc::newest_major), target.architecture(), typical_profile(target.architecture()),
+                         ArtifactFormat::ptx);
+  }
+};
+
+}  // namespace
+}  // namespace cuda
+
+jit::BackendFactory& cuda_backend() {
+  static auto* const factory = new cuda::Factory;
+  return *factory;
+}
+
+std::unique_ptr<jit::Stream> borrow_cuda_stream(jit::Driver& driver, CUstream_st* stream) {
+  const auto* device = dynamic_cast<const cuda::Driver*>(&driver);
+  if (device == nullptr) {
+    detail::fail(ErrorCode::device_mismatch, "cuda: ", driver.compiler().profile().identity, " is not a CUDA device");
+  }
+  return cuda::wrap_stream(device->context(), stream);
+}
+
+}  // namespace accy::backends

@@ -1,0 +1,102 @@
+// Joins the emitter to NVRTC.
+#include "backends/cuda/compiler.hpp"
+
+#include <utility>
+
+#include "backends/cuda/emit.hpp"
+#include "backends/cuda/expressions.hpp"
+#include "backends/gpu.hpp"
+#include "jit/text.hpp"
+
+namespace accy::backends::cuda {
+
+using detail::bit;
+using detail::fail;
+using detail::text;
+
+namespace {
+
+class Compiler final : public jit::Compiler {
+ public:
+  Compiler(Nvrtc nvrtc, int architecture, DeviceProfile profile, ArtifactFormat format)
+      : nvrtc_(std::move(nvrtc)), architecture_(architecture), profile_(std::move(profile)), format_(format) {
+    dialect_.native = [architecture](kir::Op op, DType result, DType operand, Math math) {
+      return is_native(op, result, operand, math, architecture);
+    };
+  }
+
+  [[nodiscard]] const DeviceProfile& profile() const override { return profile_; }
+  [[nodiscard]] const kir::Dialect& dialect() const override { return dialect_; }
+  [[nodiscard]] ArtifactFormat format() const override { return format_; }
+  [[nodiscard]] std::string identity() const override {
+    return text("cuda ", profile_.architecture, ' ', nvrtc_.identity());
+  }
+
+  [[nodiscard]] jit::Compiled compile(const kir::Kernel& kernel, const jit::CompileRequest& request) const override {
+    if (!profile_.supports(request.format)) fail(ErrorCode::capability_mismatch, "cuda: code is either PTX or a cubin");
+    const std::uint32_t word_limit = (architecture_ >= 70 ? 32764 : 4096) / sizeof(std::uint64_t);
+    if (kernel.argument_words > word_limit) {
+      fail(ErrorCode::limit_exceeded, "cuda: a kernel needs ", kernel.argument_words, " words of arguments, and ",
+           profile_.architecture, " allows ", word_limit);
+    }
+    jit::Binary binary = describe(kernel, profile_);
+    // A kernel may be named like a keyword or one of CUDA's own functions.
+    binary.entry = text("accy_", kernel.name);
+    std::string source = emit(kernel, binary);
+    const int known = nvrtc_.nearest_architecture(architecture_);
+    binary.artifact = nvrtc_.compile(source, known, known == architecture_ ? request.format : ArtifactFormat::ptx);
+    return {std::move(binary), request.with_listing ? std::move(source) : std::string()};
+  }
+
+ private:
+  Nvrtc nvrtc_;
+  int architecture_;
+  DeviceProfile profile_;
+  ArtifactFormat format_;
+  kir::Dialect dialect_;
+};
+
+/// The most that one group may ask for, in KiB.
+int shared_kibibytes(int architecture) {
+  switch (architecture) {
+    case 70: return 96;
+    case 75: return 64;
+    case 80:
+    case 87: return 163;
+    case 90:
+    case 100:
+    case 103: return 227;
+    default: return architecture > 80 ? 99 : 48;
+  }
+}
+
+}  // namespace
+
+DeviceProfile typical_profile(int architecture) {
+  DeviceProfile profile{.backend = Backend::cuda, .architecture = text("sm_", architecture)};
+  profile.identity = profile.architecture;
+  profile.format_bits = bit(ArtifactFormat::ptx) | bit(ArtifactFormat::cubin);
+  profile.feature_bits = bit(Feature::workgroups) | bit(Feature::subgroup_shuffle) | bit(Feature::subgroup_ballot) |
+                         bit(Feature::fused_multiply_add) | bit(Feature::subnormals) | bit(Feature::atomic_i64) |
+                         bit(Feature::atomic_add_f32) | bit(Feature::forward_progress);
+  if (architecture >= 60) profile.feature_bits |= bit(Feature::f16) | bit(Feature::atomic_add_f64);
+  if (architecture >= 70) profile.feature_bits |= bit(Feature::cooperative_matrix);
+  if (architecture >= 80) profile.feature_bits |= bit(Feature::tensor_cores) | bit(Feature::async_copy);
+  profile.limits = {.threads_per_group = 1024,
+                    .shared_bytes = std::int64_t{shared_kibibytes(architecture)} << 10,
+                    .allocation_bytes = std::int64_t{64} << 30,
+                    .memory_bytes = std::int64_t{64} << 30};
+  profile.subgroup_size = 32;
+  profile.compute_units = 128;
+  profile.l1_bytes = profile.limits.shared_bytes;
+  profile.last_level_bytes = 32 << 20;
+  profile.l2_bytes = profile.last_level_bytes / profile.compute_units;
+  return profile;
+}
+
+std::unique_ptr<jit::Compiler> make_compiler(Nvrtc nvrtc, int architecture, DeviceProfile profile,
+                                             ArtifactFormat format) {
+  return std::make_unique<Compiler>(std::move(nvrtc), architecture, std::move(profile), format);
+}
+
+}  // namespace accy::backends::cuda

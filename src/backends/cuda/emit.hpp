@@ -1,0 +1,19 @@
+// Translates lowered kernel IR to CUDA C++ that includes no header.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "jit/backend.hpp"
+
+namespace accy::backends::cuda {
+
+/// The shared memory that a launch must ask for: all of it, when it is more than a kernel may declare.
+inline std::int64_t dynamic_shared_bytes(const jit::Binary& binary) {
+  return binary.shared_bytes > (48 << 10) ? binary.shared_bytes : 0;
+}
+
+/// The function is named `binary.entry`, and its one parameter holds all the argument words, if there are any.
+std::string emit(const kir::Kernel& kernel, const jit::Binary& binary);
+
+}  // namespace accy::backends::cuda

@@ -1,0 +1,38 @@
+// Finds NVRTC, and loads it when there is something to compile.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <accy/runtime/profile.hpp>
+
+namespace accy::backends::cuda {
+
+/// Where a toolkit may keep its libraries, those that the environment names first.
+std::vector<std::filesystem::path> toolkit_folders();
+
+class Nvrtc {
+ public:
+  static constexpr int oldest_major = 12;
+  static constexpr int newest_major = 14;
+
+  /// Looks in `folders`, and then asks the dynamic loader. A driver loads no code from a later major version than its
+  /// own, hence `major_limit`. Throws `device_unavailable` with what to install.
+  explicit Nvrtc(int major_limit, std::span<const std::filesystem::path> folders = toolkit_folders());
+
+  /// Tells one release from another without loading it.
+  [[nodiscard]] const std::string& identity() const { return identity_; }
+
+  /// The latest architecture that it knows, no later than `architecture`. Throws `capability_mismatch` if none.
+  [[nodiscard]] int nearest_architecture(int architecture) const;
+
+  [[nodiscard]] Artifact compile(const std::string& source, int architecture, ArtifactFormat format) const;
+
+ private:
+  std::filesystem::path file_;
+  std::string identity_;
+};
+
+}  // namespace accy::backends::cuda

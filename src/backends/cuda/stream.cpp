@@ -1,0 +1,181 @@
+// Modules, events and streams, each owning one handle of the driver.
+#include "backends/cuda/stream.hpp"
+
+#include "backends/cuda/emit.hpp"
+#include "backends/gpu.hpp"
+#include "jit/text.hpp"
+
+namespace accy::backends::cuda {
+namespace {
+
+/// Freeing cannot throw, and has nothing to report: it fails only in a process that is exiting, where the handle is
+/// gone already, or on a lost device, which every other call reports.
+template <class Handle>
+void dispose(const Context& context, Status (*destroy)(Handle), Handle handle) {
+  if (in_forked_child() || context.api.context_push(context.handle) != Status::success) return;
+  destroy(handle);
+  CUctx_st* popped = nullptr;
+  context.api.context_pop(&popped);
+}
+
+template <class Object>
+struct Disposer {
+  Context context;
+  Status (*destroy)(Object*);
+
+  void operator()(Object* handle) const { dispose(context, destroy, handle); }
+};
+
+template <class Object>
+using Owned = std::unique_ptr<Object, Disposer<Object>>;
+
+struct Code final : jit::Code {
+  Code(const Context& context, const jit::Binary& binary)
+      : module(nullptr, {context, context.api.module_unload}),
+        threads(binary.threads),
+        shared_bytes(dynamic_shared_bytes(binary)) {
+    const Api& api = context.api;
+    const ContextScope scope(context);
+    CUmod_st* loaded = nullptr;
+    api.check(api.module_load(&loaded, binary.artifact.code.c_str()), "load a kernel");
+    module.reset(loaded);
+    api.check(api.module_function(&function, loaded, binary.entry.c_str()), "find a kernel in its module");
+    if (shared_bytes > 0) {
+      api.check(api.function_set(function, FunctionAttribute::dynamic_shared_bytes, static_cast<int>(shared_bytes)),
+                "reserve shared memory");
+    }
+  }
+
+  Owned<CUmod_st> module;
+  CUfunc_st* function = nullptr;
+  unsigned threads;
+  unsigned shared_bytes;
+};
+
+class Marker final : public jit::Marker {
+ public:
+  Marker(const Context& context, CUstream_st* stream, bool timed)
+      : context_(context), api_(context.api), event_(nullptr, {context, api_.event_destroy}) {
+    const ContextScope scope(context_);
+    CUevent_st* created = nullptr;
+    api_.check(api_.event_create(&created, timed ? EventFlags::timed : EventFlags::untimed), "create an event");
+    event_.reset(created);
+    api_.check(api_.event_record(created, stream), "record an event");
+  }
+
+  [[nodiscard]] CUevent_st* event() const { return event_.get(); }
+
+  bool reached() override {
+    const ContextScope scope(context_);
+    const Status status = api_.event_query(event());
+    if (status == Status::not_ready) return false;
+    api_.check(status, "query an event");
+    return true;
+  }
+
+  void wait() override {
+    const ContextScope scope(context_);
+    api_.check(api_.event_synchronize(event()), "wait for an event");
+  }
+
+  double nanoseconds_since(jit::Marker& earlier) override {
+    const ContextScope scope(context_);
+    float milliseconds = 0;
+    api_.check(api_.event_milliseconds(&milliseconds, static_cast<Marker&>(earlier).event(), event()), "time events");
+    return 1e6 * milliseconds;
+  }
+
+ private:
+  Context context_;
+  const Api& api_;
+  Owned<CUevent_st> event_;
+};
+
+class Stream final : public jit::Stream {
+ public:
+  Stream(const Context& context, CUstream_st* handle, bool owned)
+      : context_(context),
+        api_(context.api),
+        handle_(handle),
+        owner_(owned ? handle : nullptr, {context, api_.stream_destroy}) {}
+
+  void launch(const jit::Code& code, std::int64_t groups, std::span<const std::uint64_t> words) override {
+    const auto& kernel = static_cast<const Code&>(code);
+    const ContextScope scope(context_);
+    const void* parameters[] = {words.data()};
+    api_.check(api_.launch(kernel.function, static_cast<unsigned>(groups), 1, 1, kernel.threads, 1, 1,
+                           kernel.shared_bytes, handle_, words.empty() ? nullptr : parameters, nullptr),
+               "launch a kernel");
+  }
+
+  void upload(jit::Address to, std::span<const std::byte> from) override {
+    if (from.empty()) return;
+    const ContextScope scope(context_);
+    api_.check(api_.upload(to, from.data(), from.size(), handle_), "copy to the device");
+    // The driver has staged ordinary memory by now, but reads memory that is registered with it in place.
+    unsigned type = 0;
+    const auto source = reinterpret_cast<DevicePointer>(from.data());
+    if (api_.pointer_attribute(&type, PointerAttribute::memory_type, source) != Status::invalid_value) synchronize();
+  }
+
+  void download(std::span<std::byte> to, jit::Address from) override {
+    const ContextScope scope(context_);
+    if (!to.empty()) api_.check(api_.download(to.data(), from, to.size(), handle_), "copy from the device");
+    synchronize();
+  }
+
+  void copy(jit::Address to, jit::Address from, std::size_t bytes) override {
+    const ContextScope scope(context_);
+    if (bytes > 0) api_.check(api_.copy(to, from, bytes, handle_), "copy on the device");
+  }
+
+  std::shared_ptr<jit::Marker> mark(bool timed) override { return std::make_shared<Marker>(context_, handle_, timed); }
+
+  void wait(jit::Marker& marker) override {
+    const ContextScope scope(context_);
+    api_.check(api_.stream_wait(handle_, static_cast<Marker&>(marker).event(), 0), "order a stream after an event");
+  }
+
+  void synchronize() override {
+    const ContextScope scope(context_);
+    api_.check(api_.stream_synchronize(handle_), "finish a stream's work");
+  }
+
+ private:
+  Context context_;
+  const Api& api_;
+  CUstream_st* handle_;
+  Owned<CUstream_st> owner_;
+};
+
+}  // namespace
+
+std::unique_ptr<jit::Code> load_code(const Context& context, const jit::Binary& binary) {
+  if (binary.artifact.format != ArtifactFormat::ptx && binary.artifact.format != ArtifactFormat::cubin) {
+    detail::fail(ErrorCode::invalid_artifact, "cuda: only PTX and cubins can be loaded");
+  }
+  return std::make_unique<Code>(context, binary);
+}
+
+std::unique_ptr<jit::Stream> create_stream(const Context& context) {
+  const ContextScope scope(context);
+  CUstream_st* handle = nullptr;
+  context.api.check(context.api.stream_create(&handle, StreamFlags::non_blocking), "create a stream");
+  return std::make_unique<Stream>(context, handle, true);
+}
+
+std::unique_ptr<jit::Stream> wrap_stream(const Context& context, CUstream_st* handle) {
+  const ContextScope scope(context);
+  CUctx_st* owner = nullptr;
+  context.api.check(context.api.stream_context(handle, &owner), "find a stream's context");
+  if (owner != context.handle) {
+    detail::fail(ErrorCode::device_mismatch, "cuda: the stream is not one of this device's primary context");
+  }
+  return std::make_unique<Stream>(context, handle, false);
+}
+
+void free_memory(const Context& context, jit::Address address) {
+  dispose(context, context.api.release, DevicePointer{address});
+}
+
+}  // namespace accy::backends::cuda

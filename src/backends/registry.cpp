@@ -1,0 +1,15 @@
+// The list of back ends that are compiled in.
+#include <array>
+
+#include "backends/cuda/backend.hpp"
+#include "jit/backend.hpp"
+
+namespace accy::jit {
+
+std::span<BackendFactory* const> backends() {
+  using namespace accy::backends;
+  static const std::array factories{&cuda_backend()};
+  return factories;
+}
+
+}  // namespace accy::jit
