@@ -1,6 +1,7 @@
 // The list of back ends that are compiled in.
 #include <array>
 
+#include "backends/cpu/backend.hpp"
 #include "backends/cuda/backend.hpp"
 #include "jit/backend.hpp"
 
@@ -8,7 +9,7 @@ namespace accy::jit {
 
 std::span<BackendFactory* const> backends() {
   using namespace accy::backends;
-  static const std::array factories{&cuda_backend()};
+  static const std::array factories{&cpu_backend(), &cuda_backend()};
   return factories;
 }
 
