@@ -5,3 +5,11 @@ function(accy_target_defaults target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                                            $<$<BOOL:${ACCY_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
+
+# A program that uses only the public interface. It also finds the library beside itself, wherever both are copied.
+function(accy_add_program target)
+  add_executable(${target} ${ARGN})
+  accy_target_defaults(${target})
+  target_link_libraries(${target} PRIVATE accy::accy)
+  set_target_properties(${target} PROPERTIES BUILD_RPATH "$ORIGIN")
+endfunction()

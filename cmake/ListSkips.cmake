@@ -1,0 +1,20 @@
+# A script that counts the skipped cases in the GoogleTest reports under REPORTS, by reason.
+file(GLOB reports ${REPORTS}/*.xml)
+set(skips "")
+foreach(report IN LISTS reports)
+  file(READ ${report} xml)
+  string(REPLACE ";" "," xml "${xml}")
+  # The first line of a skip's text is its place in the source, and the second its reason.
+  string(REGEX MATCHALL "<skipped [^>]*><!.CDATA.[^\n]*\n[^]\n]*" found "${xml}")
+  string(REGEX REPLACE "<skipped [^\n]*\n" "" found "${found}")
+  list(APPEND skips ${found})
+endforeach()
+
+while(skips)
+  list(GET skips 0 reason)
+  list(LENGTH skips before)
+  list(REMOVE_ITEM skips "${reason}")
+  list(LENGTH skips after)
+  math(EXPR count "${before} - ${after}")
+  message("Skipped ${count} cases: ${reason}")
+endwhile()

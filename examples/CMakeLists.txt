@@ -1,0 +1,11 @@
+# Each file is a program that checks its own results. They are built with the tests, or by name.
+file(GLOB examples CONFIGURE_DEPENDS *.cpp)
+foreach(example IN LISTS examples)
+  cmake_path(GET example STEM name)
+  accy_add_program(${name} ${example})
+  if(BUILD_TESTING)
+    accy_add_test(example_${name} ${name})
+  else()
+    set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endforeach()

@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# One check of the installed package: check.sh STEP BUILD_DIR PREFIX LIBDIR. CMAKE, CXX and CXXFLAGS name the tools.
+set -euo pipefail
+
+step=$1 build=$2 prefix=$3 libraries=$3/$4
+here=$(cd "$(dirname "$0")" && pwd)
+
+fail() {
+  printf '%s\n' "$@" >&2
+  exit 1
+}
+
+# The programs ask for PTX, so a machine without NVRTC skips them.
+run_program() {
+  local output status=0
+  output=$("$1" 2>&1) || status=$?
+  echo "$output"
+  if ((status != 0)) && [[ $output == *"NVRTC (libnvrtc.so) was not found"* && ${ACCY_TEST_REQUIRE:-} != *nvrtc* ]]; then exit 77; fi
+  return "$status"
+}
+
+case $step in
+  install)
+    rm -rf "$prefix"
+    "$CMAKE" --install "$build" --prefix "$prefix"
+    ;;
+  exports)
+    symbols=$(nm --dynamic --defined-only --format=just-symbols "$libraries/libaccy.so")
+    grep -q '^_ZN4accy7devices' <<<"$symbols" || fail "accy::devices is not exported"
+    # Neither another project's names, nor those of the layers under src.
+    strays=$(grep -Ev '^_Z(T[ISV])?NK?4accy' <<<"$symbols" || true)
+    strays+=$(grep -E '^_Z(T[ISV])?NK?4accy(3jit|3kir|5judge)' <<<"$symbols" || true)
+    [[ -z $strays ]] || fail "the library exports:" "$strays"
+    ;;
+  dependencies)
+    needed=$(objdump --private-headers "$libraries/libaccy.so" | awk '$1 == "NEEDED" { print $2 }')
+    grep -q '^libc\.so' <<<"$needed" || fail "found no list of needed libraries"
+    allowed='^(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|tbb|z|zstd|[a-z]+san))\.so'
+    strays=$(grep -Ev "$allowed" <<<"$needed" || true)
+    [[ -z $strays ]] || fail "the library needs:" "$strays"
+    ;;
+  find_package)
+    "$CMAKE" --fresh -S "$here/consumer" -B "$prefix/consumer" -DCMAKE_PREFIX_PATH="$prefix"
+    "$CMAKE" --build "$prefix/consumer"
+    for source in "$here"/../programs/*.cpp; do run_program "$prefix/consumer/$(basename "$source" .cpp)"; done
+    ;;
+  pkg_config)
+    flags=$(PKG_CONFIG_PATH=$libraries/pkgconfig pkg-config --cflags --libs accy)
+    # pkg-config escapes spaces with backslashes, which `read` without -r undoes.
+    # shellcheck disable=SC2162
+    read -a words <<<"$CXXFLAGS $flags"
+    "$CXX" -std=c++20 "$here/../programs/arrays.cpp" "${words[@]}" -o "$prefix/arrays"
+    run_program "$prefix/arrays"
+    ;;
+  *) fail "no such step: $step" ;;
+esac
