@@ -1,0 +1,145 @@
+// The math functions against the C library's `long double` ones: error bounds and special values, in both tiers.
+#include "jit/kir/evaluate.hpp"
+#include "jit/kir/samples.hpp"
+
+namespace accy::test {
+namespace {
+
+using namespace detail;
+
+Real floored_quotient(Real x, Real y) {
+  const Real rest = std::fmod(x, y);
+  if (std::isnan(rest)) return x / y;
+  return std::copysign(std::nearbyint((x - rest) / y) - (rest != 0 && (rest < 0) != (y < 0) ? 1 : 0), x / y);
+}
+
+Real reference(Op op, Real x, Real y) {
+  switch (op) {
+    case Op::divide: return x / y;
+    case Op::floor_divide: return floored_quotient(x, y);
+    case Op::sqrt: return std::sqrt(x);
+    case Op::rsqrt: return 1 / std::sqrt(x);
+    case Op::pow: return std::pow(x, y);
+    case Op::exp: return std::exp(x);
+    case Op::exp2: return std::exp2(x);
+    case Op::expm1: return std::expm1(x);
+    case Op::log: return std::log(x);
+    case Op::log2: return std::log2(x);
+    case Op::log1p: return std::log1p(x);
+    case Op::sin: return std::sin(x);
+    case Op::cos: return std::cos(x);
+    case Op::tan: return std::tan(x);
+    case Op::asin: return std::asin(x);
+    case Op::acos: return std::acos(x);
+    case Op::atan: return std::atan(x);
+    case Op::atan2: return std::atan2(x, y);
+    case Op::hypot: return std::hypot(x, y);
+    case Op::sinh: return std::sinh(x);
+    case Op::cosh: return std::cosh(x);
+    case Op::tanh: return std::tanh(x);
+    case Op::erf: return std::erf(x);
+    default: return std::erfc(x);
+  }
+}
+
+std::vector<Op> all_functions() {
+  std::vector<Op> ops = {Op::divide, Op::floor_divide};
+  for (Op op = Op::sqrt; op <= Op::erfc; op = static_cast<Op>(static_cast<int>(op) + 1)) ops.push_back(op);
+  return ops;
+}
+
+/// In ulp under `exact`, and as a share of the allowed error under `fast`.
+Real error_of(const Format& format, Math math, Real actual, Real expected) {
+  constexpr Real wrong = std::numeric_limits<Real>::infinity();
+  if (std::isnan(actual) || std::isnan(expected)) return std::isnan(actual) && std::isnan(expected) ? 0 : wrong;
+  if (math == Math::exact) {
+    if (std::signbit(actual) != std::signbit(expected)) return wrong;
+    if (expected == 0) return actual == 0 ? 0 : wrong;
+  }
+  const auto finite = [&](Real x) { return std::clamp(x, -format.overflow(), format.overflow()); };
+  if (std::abs(expected) > 2 * format.overflow()) return finite(actual) == finite(expected) ? 0 : wrong;
+  const Real distance = std::abs(finite(actual) - finite(expected));
+  return distance / (math == Math::exact ? format.ulp(expected) : std::max(1e-5L * std::abs(expected), 1e-6L));
+}
+
+class Functions : public ElementTest {
+ protected:
+  /// Records each op's worst error as a property of the test, which `--gtest_output` writes out.
+  void check(const std::vector<Column>& inputs, const std::vector<Op>& ops, Math math) {
+    const DType type = inputs.front().type;
+    const Format format(type);
+    const bool flushes = !profile().supports(Feature::subnormals) && type != DType::f16;
+    const std::vector<Column> outputs = evaluate(inputs, ops, math);
+    for (std::size_t k = 0; k < ops.size(); ++k) {
+      Real worst = 0;
+      std::size_t worst_row = 0;
+      for (std::size_t row = 0; row < outputs[k].values.size(); ++row) {
+        const Real x = real_value(type, inputs[0].values[row]);
+        const Real y = real_value(type, inputs[info(ops[k]).arity - 1].values[row]);
+        const Real expected = reference(ops[k], x, y);
+        if (flushes && (format.is_subnormal(x) || format.is_subnormal(y) || format.is_subnormal(expected))) continue;
+        const Real error = error_of(format, math, real_value(type, outputs[k].values[row]), expected);
+        if (error > worst) worst_row = row;
+        worst = std::max(worst, error);
+      }
+      EXPECT_LE(worst, math == Math::exact ? 4 : 1)
+          << describe(ops[k], inputs, worst_row) << " gave " << element_text(type, outputs[k].values[worst_row]);
+      RecordProperty(text(info(ops[k]).name, '_', type), text(static_cast<float>(worst)));
+    }
+  }
+
+  void check_all(DType type, Math math, std::size_t count) {
+    check(table(type, 2, special_values(type), count, Sampler(type)), all_functions(), math);
+  }
+};
+ACCY_ON_EVERY_MACHINE(Functions);
+
+TEST_P(Functions, F32IsWithinFourUlp) { check_all(DType::f32, Math::exact, sample_count()); }
+TEST_P(Functions, F64IsWithinFourUlp) { check_all(DType::f64, Math::exact, sample_count()); }
+TEST_P(Functions, FastF32IsWithinItsBound) { check_all(DType::f32, Math::fast, sample_count()); }
+
+TEST_P(Functions, HalvesAreWithinFourUlp) {
+  for (const DType type : {DType::f16, DType::bf16}) {
+    check(table(type, 2, special_values(type), sample_count() / 4, Sampler(type)),
+          {Op::exp, Op::log, Op::tanh, Op::rsqrt, Op::hypot}, Math::exact);
+  }
+}
+
+TEST_P(Functions, PowersHoldOverTheWholeRangeOfResults) {
+  for (const DType type : {DType::f32, DType::f64}) {
+    Sampler sampler(type);
+    std::vector<Column> inputs(2, Column{type});
+    for (std::size_t row = 0; row < sample_count(); ++row) {
+      inputs[0].values.push_back(round_to(type, std::abs(real_value(type, sampler()))));
+      const Real exponent = (sampler.fraction() - 0.5L) * 2.4L * Format(type).greatest_exponent;
+      inputs[1].values.push_back(round_to(type, exponent / std::log2(real_value(type, inputs[0].values.back()))));
+    }
+    check(inputs, {Op::pow}, Math::exact);
+  }
+}
+
+TEST_P(Functions, AnglesNearestToQuarterTurnsKeepTheirDigits) {
+  for (const DType type : {DType::f32, DType::f64}) {
+    // The f32 and the f64 that come nearest of all to a multiple of pi / 2.
+    Column angles{type, {round_to(type, 16367173 * 0x1p72L), round_to(type, 6381956970095103 * 0x1p797L)}};
+    for (std::size_t n = 1; n < sample_count(); ++n) {
+      angles.values.push_back(round_to(type, static_cast<Real>(n) * std::numbers::pi_v<Real> / 2));
+    }
+    check({angles}, {Op::sin, Op::cos, Op::tan}, Math::exact);
+  }
+}
+
+TEST_P(Functions, MasksGiveZeroAndActivationsSaturate) {
+  const auto bits = [](double x) { return float_bits(DType::f32, x); };
+  const std::vector<Column> inputs{{DType::f32, {bits(-HUGE_VAL), bits(-1e30), bits(-200), bits(100)}}};
+  for (const Math math : {Math::exact, Math::fast}) {
+    const auto outputs = evaluate(inputs, {Op::exp, Op::tanh, Op::erf, Op::erfc}, math);
+    EXPECT_EQ(outputs[0].values, (std::vector{bits(0), bits(0), bits(0), bits(HUGE_VAL)}));
+    EXPECT_EQ(outputs[1].values, (std::vector{bits(-1), bits(-1), bits(-1), bits(1)}));
+    EXPECT_EQ(outputs[2].values, outputs[1].values);
+    EXPECT_EQ(outputs[3].values, (std::vector{bits(2), bits(2), bits(2), bits(0)}));
+  }
+}
+
+}  // namespace
+}  // namespace accy::test
