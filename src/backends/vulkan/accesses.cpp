@@ -1,0 +1,203 @@
+// Global memory is reached by address, so that no binding limits its size and indices may be negative.
+#include "backends/vulkan/accesses.hpp"
+
+#include <algorithm>
+
+#include "backends/vulkan/arithmetic.hpp"
+
+namespace accy::backends::vulkan {
+
+using namespace detail;
+using kir::Instruction;
+using kir::Op;
+
+namespace {
+
+constexpr spv::StorageClass global_storage = spv::StorageClassPhysicalStorageBuffer;
+constexpr Word publishing = Word{spv::MemorySemanticsAcquireReleaseMask} | spv::MemorySemanticsMakeAvailableMask |
+                            spv::MemorySemanticsMakeVisibleMask;
+
+int bytes_of(kir::Type type) { return size_of(type.element) * type.lanes; }
+
+/// What a vector travels as. SPIR-V's have four lanes at most, so narrow elements share words.
+kir::Type carrier_of(kir::Type type) {
+  if (size_of(type.element) >= 4) return type;
+  const int bytes_each = std::min(bytes_of(type), 4);
+  return {integer_dtype(bytes_each, false), bytes_of(type) / bytes_each};
+}
+
+spv::Op atomic_opcode(Op op, DType type) {
+  switch (op) {
+    case Op::add: return is_float(type) ? spv::OpAtomicFAddEXT : spv::OpAtomicIAdd;
+    case Op::minimum: return is_signed(type) ? spv::OpAtomicSMin : spv::OpAtomicUMin;
+    case Op::maximum: return is_signed(type) ? spv::OpAtomicSMax : spv::OpAtomicUMax;
+    case Op::bit_and: return spv::OpAtomicAnd;
+    case Op::bit_or: return spv::OpAtomicOr;
+    case Op::bit_xor: return spv::OpAtomicXor;
+    default: return spv::OpAtomicExchange;
+  }
+}
+
+}  // namespace
+
+Accesses::Accesses(Module& module, const kir::Kernel& kernel, const ShaderTarget& target)
+    : module_(module), kernel_(kernel), layout_(kernel.argument_words, target.push_words) {
+  const Id words = module_.array_type(module_.type(DType::u64), layout_.push_words(), 8);
+  push_constants_ = module_.variable(spv::StorageClassPushConstant, module_.block_type(words, false));
+  for (const kir::Memory& memory : kernel.memories) {
+    if (memory.space == kir::Space::global) {
+      bases_.push_back(argument(memory.word, DType::u64));
+    } else {
+      const Id array = module_.array_type(module_.type(memory.element), std::max<std::int64_t>(memory.count, 1));
+      bases_.push_back(module_.variable(spv::StorageClassWorkgroup, array));
+    }
+  }
+}
+
+Id Accesses::push_constant(Word position) {
+  const Id u64 = module_.type(DType::u64);
+  const Id place = module_.compute(spv::OpAccessChain, module_.pointer_type(spv::StorageClassPushConstant, u64),
+                                   {push_constants_, module_.word(0), module_.word(position)});
+  return module_.compute(spv::OpLoad, u64, {place});
+}
+
+Id Accesses::first_group() { return resize_integer(module_, push_constant(0), DType::u64, DType::u32); }
+
+Id Accesses::argument(Word word, DType type) {
+  const Id u64 = module_.type(DType::u64);
+  Id bits = push_constant(1 + std::min(word, layout_.pushed));
+  if (word >= layout_.pushed) {
+    const Id address =
+        module_.compute(spv::OpIAdd, u64, {bits, module_.constant(DType::u64, 8 * (word - layout_.pushed))});
+    bits =
+        module_.compute(spv::OpLoad, u64, {pointer_at(address, {DType::u64}, true), spv::MemoryAccessAlignedMask, 8});
+  }
+  bits = resize_integer(module_, bits, DType::u64, integer_dtype(size_of(type), false));
+  return is_float(type) ? module_.compute(spv::OpBitcast, module_.type(type), {bits}) : bits;
+}
+
+Id Accesses::pointer_at(Id address, kir::Type type, bool read_only) {
+  if (size_of(type.element) == 1) module_.require(spv::CapabilityStorageBuffer8BitAccess);
+  if (size_of(type.element) == 2) module_.require(spv::CapabilityStorageBuffer16BitAccess);
+  const Id member = module_.type(type.element, type.lanes);
+  const Id block_pointer = module_.pointer_type(global_storage, module_.block_type(member, read_only));
+  const Id block = module_.compute(spv::OpConvertUToPtr, block_pointer, {address});
+  return module_.compute(spv::OpAccessChain, module_.pointer_type(global_storage, member), {block, module_.word(0)});
+}
+
+Id Accesses::pointer(const Instruction& access, Id index, kir::Type type, int lane) {
+  const kir::Memory& memory = kernel_.memories[access.memory];
+  const Id base = bases_[access.memory];
+  const DType index_type = kernel_.code[access.operands[0]].type.element;
+  if (memory.space == kir::Space::shared) {
+    index = resize_integer(module_, index, index_type, DType::u32);
+    if (lane > 0) index = module_.compute(spv::OpIAdd, module_.type(DType::u32), {index, module_.word(lane)});
+    const Id result = module_.pointer_type(spv::StorageClassWorkgroup, module_.type(type.element));
+    return module_.compute(spv::OpAccessChain, result, {base, index});
+  }
+  const Id u64 = module_.type(DType::u64);
+  const Id stride = module_.constant(DType::u64, size_of(memory.element));
+  const Id offset = module_.compute(spv::OpIMul, u64, {resize_integer(module_, index, index_type, DType::i64), stride});
+  return pointer_at(module_.compute(spv::OpIAdd, u64, {base, offset}), type, memory.read_only);
+}
+
+Operands Accesses::qualified(Operands operands, const Instruction& access) {
+  const kir::Memory& memory = kernel_.memories[access.memory];
+  const bool global = memory.space == kir::Space::global;
+  // Barriers and fences order only what is not private.
+  Word mask = memory.read_only && !memory.coherent ? 0 : Word{spv::MemoryAccessNonPrivatePointerMask};
+  if (global) mask |= spv::MemoryAccessAlignedMask;
+  if (access.streaming) mask |= spv::MemoryAccessNontemporalMask;
+  if (memory.coherent) {
+    mask |= spv::MemoryAccessVolatileMask;
+    mask |= access.kind == kir::Kind::load ? spv::MemoryAccessMakePointerVisibleMask
+                                           : spv::MemoryAccessMakePointerAvailableMask;
+  }
+  operands.push_back(mask);
+  if (global) operands.push_back(bytes_of(access.type));
+  if (memory.coherent) operands.push_back(module_.word(spv::ScopeQueueFamily));
+  return operands;
+}
+
+Operands Accesses::load(const Instruction& access, Id index) {
+  const kir::Type type = access.type;
+  const auto read = [&](kir::Type part, int lane) {
+    return module_.compute(spv::OpLoad, module_.type(part.element, part.lanes),
+                           qualified({pointer(access, index, part, lane)}, access));
+  };
+  Operands lanes;
+  if (kernel_.memories[access.memory].space == kir::Space::shared) {
+    for (int lane = 0; lane < type.lanes; ++lane) lanes.push_back(read(type.scalar(), lane));
+    return lanes;
+  }
+  const kir::Type carrier = carrier_of(type);
+  const Id part_type = module_.type(carrier.element);
+  const Id whole = read(carrier, 0);
+  for (int k = 0; k < carrier.lanes; ++k) {
+    const Id part = carrier.lanes == 1 ? whole : module_.compute(spv::OpCompositeExtract, part_type, {whole, Word(k)});
+    for (int shift = 0; shift < 8 * size_of(carrier.element); shift += 8 * size_of(type.element)) {
+      const Id low =
+          shift == 0 ? part : module_.compute(spv::OpShiftRightLogical, part_type, {part, module_.word(shift)});
+      lanes.push_back(resize_integer(module_, low, carrier.element, type.element));
+    }
+  }
+  return lanes;
+}
+
+void Accesses::store(const Instruction& access, Id index, const Operands& lanes) {
+  const kir::Type type = access.type;
+  const auto write = [&](kir::Type part, int lane, Id value) {
+    module_.effect(spv::OpStore, qualified({pointer(access, index, part, lane), value}, access));
+  };
+  if (kernel_.memories[access.memory].space == kir::Space::shared) {
+    for (int lane = 0; lane < type.lanes; ++lane) write(type.scalar(), lane, lanes[lane]);
+    return;
+  }
+  const kir::Type carrier = carrier_of(type);
+  const Id part_type = module_.type(carrier.element);
+  const int bytes = size_of(type.element);
+  Operands parts;
+  for (int lane = 0; lane < type.lanes; ++lane) {
+    const Id wide = resize_integer(module_, lanes[lane], integer_dtype(bytes, false), carrier.element);
+    if (const int shift = 8 * (lane * bytes % size_of(carrier.element)); shift > 0) {
+      const Id high = module_.compute(spv::OpShiftLeftLogical, part_type, {wide, module_.word(shift)});
+      parts.back() = module_.compute(spv::OpBitwiseOr, part_type, {parts.back(), high});
+    } else {
+      parts.push_back(wide);
+    }
+  }
+  if (carrier.lanes == 1) return write(carrier, 0, parts[0]);
+  write(carrier, 0, module_.compute(spv::OpCompositeConstruct, module_.type(carrier.element, carrier.lanes), parts));
+}
+
+Id Accesses::atomic(const Instruction& access, const Operands& operands) {
+  const DType type = access.type.element;
+  if (is_float(type)) {
+    module_.require("SPV_EXT_shader_atomic_float_add");
+    module_.require(type == DType::f32 ? spv::CapabilityAtomicFloat32AddEXT : spv::CapabilityAtomicFloat64AddEXT);
+  } else if (size_of(type) == 8) {
+    module_.require(spv::CapabilityInt64Atomics);
+  }
+  const bool shared = kernel_.memories[access.memory].space == kir::Space::shared;
+  const Id place = pointer(access, operands[0], access.type);
+  const Id scope = module_.word(shared ? spv::ScopeWorkgroup : spv::ScopeQueueFamily);
+  const Id relaxed = module_.word(spv::MemorySemanticsMaskNone);
+  if (access.kind == kir::Kind::compare_exchange) {
+    return module_.compute(spv::OpAtomicCompareExchange, module_.type(type),
+                           {place, scope, relaxed, relaxed, operands[2], operands[1]});
+  }
+  return module_.compute(atomic_opcode(access.op, type), module_.type(type), {place, scope, relaxed, operands[1]});
+}
+
+void Accesses::barrier() {
+  const Id group = module_.word(spv::ScopeWorkgroup);
+  const Word semantics = publishing | spv::MemorySemanticsUniformMemoryMask | spv::MemorySemanticsWorkgroupMemoryMask;
+  module_.effect(spv::OpControlBarrier, {group, group, module_.word(semantics)});
+}
+
+void Accesses::fence() {
+  const Word semantics = publishing | spv::MemorySemanticsUniformMemoryMask;
+  module_.effect(spv::OpMemoryBarrier, {module_.word(spv::ScopeQueueFamily), module_.word(semantics)});
+}
+
+}  // namespace accy::backends::vulkan

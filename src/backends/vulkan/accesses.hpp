@@ -1,0 +1,45 @@
+// Translates a kernel's arguments and memory accesses to SPIR-V, under Vulkan's memory model.
+#pragma once
+
+#include <vector>
+
+#include "backends/vulkan/module.hpp"
+#include "backends/vulkan/shader_target.hpp"
+#include "jit/kir/kernel.hpp"
+
+namespace accy::backends::vulkan {
+
+/// A vector is passed as the ids of its lanes, and is whole only on its way to or from global memory.
+class Accesses {
+ public:
+  /// Declares the kernel's memories. The function's body must still be in its first block.
+  Accesses(Module& module, const kir::Kernel& kernel, const ShaderTarget& target);
+
+  Id first_group();
+  Id argument(Word word, DType type);
+
+  Operands load(const kir::Instruction& access, Id index);
+  void store(const kir::Instruction& access, Id index, const Operands& lanes);
+  /// An `atomic` or a `compare_exchange`.
+  Id atomic(const kir::Instruction& access, const Operands& operands);
+
+  void barrier();
+  void fence();
+
+ private:
+  Id push_constant(Word position);
+  Id pointer_at(Id address, kir::Type type, bool read_only);
+  /// To a `type` that starts `lane` elements after `index`.
+  Id pointer(const kir::Instruction& access, Id index, kir::Type type, int lane = 0);
+  /// Adds the memory operands of an `OpLoad` or `OpStore` to `operands`.
+  Operands qualified(Operands operands, const kir::Instruction& access);
+
+  Module& module_;
+  const kir::Kernel& kernel_;
+  ArgumentLayout layout_;
+  Id push_constants_;
+  /// For each memory its variable, or if it is global its address.
+  std::vector<Id> bases_;
+};
+
+}  // namespace accy::backends::vulkan

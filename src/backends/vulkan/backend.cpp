@@ -1,0 +1,73 @@
+// Finds and opens Vulkan devices.
+#include "backends/vulkan/backend.hpp"
+
+#include "backends/vulkan/compiler.hpp"
+#include "backends/vulkan/pipeline.hpp"
+#include "backends/vulkan/probe.hpp"
+#include "backends/vulkan/stream.hpp"
+#include "jit/text.hpp"
+
+namespace accy::backends {
+namespace vulkan {
+namespace {
+
+const Instance& instance() {
+  static const Instance opened = open_instance();
+  return opened;
+}
+
+const std::vector<Adapter>& adapters() {
+  require_drivers();
+  static const auto* const found = new std::vector<Adapter>(find_adapters(instance()));
+  return *found;
+}
+
+class Driver final : public jit::Driver {
+ public:
+  explicit Driver(const Adapter& adapter) : device_(*new Device(instance(), adapter)) {
+    compiler_ = make_compiler(probe(*this, adapter.profile, adapter.target), adapter.target);
+    device_.finish_at_exit();
+  }
+
+  [[nodiscard]] const jit::Compiler& compiler() const override { return *compiler_; }
+  std::unique_ptr<jit::Code> load(const jit::Binary& binary) override {
+    return std::make_unique<Pipeline>(device_, binary);
+  }
+  std::unique_ptr<jit::Stream> new_stream() override { return create_stream(device_, allocator_); }
+  std::optional<jit::Address> allocate(std::size_t bytes) override { return allocator_.allocate(bytes); }
+  void release(jit::Address address, std::size_t /*bytes*/) override { allocator_.release(address); }
+
+ private:
+  Device& device_;
+  Allocator allocator_{device_};
+  std::unique_ptr<jit::Compiler> compiler_;
+};
+
+class Factory final : public jit::BackendFactory {
+ public:
+  [[nodiscard]] Backend id() const override { return Backend::vulkan; }
+  [[nodiscard]] std::string_view name() const override { return "vulkan"; }
+
+  int device_count() override { return static_cast<int>(adapters().size()); }
+
+  std::unique_ptr<jit::Driver> open(int ordinal) override {
+    if (const int count = device_count(); ordinal < 0 || ordinal >= count) {
+      detail::fail(ErrorCode::device_unavailable, "vulkan: there is no device ", ordinal, "; the loader sees ", count);
+    }
+    return std::make_unique<Driver>(adapters()[ordinal]);
+  }
+
+  std::unique_ptr<jit::Compiler> cross_compiler(Target /*target*/) override {
+    return make_compiler(typical_profile(), {});
+  }
+};
+
+}  // namespace
+}  // namespace vulkan
+
+jit::BackendFactory& vulkan_backend() {
+  static auto* const factory = new vulkan::Factory;
+  return *factory;
+}
+
+}  // namespace accy::backends

@@ -1,0 +1,203 @@
+// Opens, fills, submits and reuses command buffers.
+#include "backends/vulkan/recorder.hpp"
+
+#include <limits>
+#include <utility>
+
+#include "backends/vulkan/flusher.hpp"
+
+namespace accy::backends::vulkan {
+namespace {
+
+constexpr int commands_per_batch = 256;
+/// Beyond this the host waits for the device.
+constexpr std::size_t batches_in_flight = 128;
+constexpr std::size_t spill_bytes = 8 * ArgumentLayout::word_limit;
+constexpr std::uint32_t queries_per_pool = 64;
+
+}  // namespace
+
+Recorder::Recorder(Device& device) : device_(device) {
+  require_drivers();
+  const VkSemaphoreTypeCreateInfo type{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
+                                       .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
+  const VkSemaphoreCreateInfo semaphore{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, .pNext = &type};
+  timeline_ = device.create(device.vkCreateSemaphore, device.vkDestroySemaphore, semaphore, "create a semaphore");
+  const VkCommandPoolCreateInfo pool{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                     .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+                                     .queueFamilyIndex = device.adapter.queue_family};
+  pool_ = device.create(device.vkCreateCommandPool, device.vkDestroyCommandPool, pool, "create a command pool");
+}
+
+Recorder::~Recorder() {
+  if (!drivers_usable()) return;
+  try_flush(latest());
+  try {
+    wait_submitted(submitted_);
+  } catch (const Error&) {
+    // A lost device runs nothing more, so its objects may go.
+    return;
+  }
+}
+
+bool Recorder::finished(std::uint64_t batch) const {
+  require_drivers();
+  if (batch > submitted_) return false;
+  std::uint64_t last = 0;
+  check(device_.vkGetSemaphoreCounterValue(device_.handle, timeline_.get(), &last), "read a stream's progress");
+  return last >= batch;
+}
+
+void Recorder::flush(std::uint64_t batch) {
+  require_drivers();
+  if (batch <= submitted_) return;
+  const auto held = lock();
+  if (batch > submitted_) submit();
+}
+
+void Recorder::wait(std::uint64_t batch) {
+  flush(batch);
+  wait_submitted(batch);
+}
+
+void Recorder::wait_locked(std::uint64_t batch) {
+  if (batch > submitted_) submit();
+  wait_submitted(batch);
+}
+
+void Recorder::wait_submitted(std::uint64_t batch) const {
+  VkSemaphore semaphore = timeline_.get();
+  const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
+                                 .semaphoreCount = 1,
+                                 .pSemaphores = &semaphore,
+                                 .pValues = &batch};
+  if (batch == 0) return;
+  check(device_.vkWaitSemaphores(device_.handle, &info, std::numeric_limits<std::uint64_t>::max()), "finish work");
+}
+
+bool Recorder::try_flush(std::uint64_t batch) noexcept {
+  if (batch <= submitted_) return true;
+  const std::unique_lock held(mutex_, std::try_to_lock);
+  if (!held) return false;
+  try {
+    if (batch > submitted_ && !failure_) submit();
+  } catch (const Error&) {
+    failure_ = std::current_exception();
+  }
+  return true;
+}
+
+void Recorder::recycle(Query query) noexcept {
+  if (!drivers_usable()) return;
+  const std::scoped_lock held(mutex_);
+  free_queries_.push_back(query);
+}
+
+std::unique_lock<std::mutex> Recorder::lock() {
+  require_drivers();
+  std::unique_lock held(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  return held;
+}
+
+VkCommandBuffer Recorder::open() {
+  if (open_) return batches_.back().commands;
+  const std::uint64_t oldest = submitted_ + 1 - batches_.size();
+  if (batches_.size() == batches_in_flight) wait_submitted(oldest);
+  Batch batch;
+  if (!batches_.empty() && finished(oldest)) {
+    batch = std::move(batches_.front());
+    batches_.pop_front();
+  } else {
+    const VkCommandBufferAllocateInfo request{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                              .commandPool = pool_.get(),
+                                              .level = VK_COMMAND_BUFFER_LEVEL_PRIMARY,
+                                              .commandBufferCount = 1};
+    check(device_.vkAllocateCommandBuffers(device_.handle, &request, &batch.commands), "allocate a command buffer");
+  }
+  const VkCommandBufferBeginInfo begin{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                       .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+  check(device_.vkBeginCommandBuffer(batch.commands, &begin), "begin a command buffer");
+  batches_.push_back(std::move(batch));
+  open_ = Progress{};
+  return batches_.back().commands;
+}
+
+VkCommandBuffer Recorder::next_command() {
+  constexpr VkPipelineStageFlags stages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+  constexpr VkAccessFlags writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
+  constexpr VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                                    .srcAccessMask = writes,
+                                    .dstAccessMask = writes | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT};
+  VkCommandBuffer commands = open();
+  device_.vkCmdPipelineBarrier(commands, stages, stages, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+  ++open_->commands;
+  return commands;
+}
+
+jit::Address Recorder::spill(std::span<const std::uint64_t> words) {
+  if (open_ && open_->spilled_bytes + words.size_bytes() > spill_bytes) submit();
+  // No barrier comes first, since nothing that may still run uses these bytes.
+  VkCommandBuffer commands = open();
+  std::optional<Buffer>& buffer = batches_.back().spill;
+  if (!buffer) buffer.emplace(device_, spill_bytes, Buffer::Side::device);
+  const std::size_t offset = std::exchange(open_->spilled_bytes, open_->spilled_bytes + words.size_bytes());
+  device_.vkCmdUpdateBuffer(commands, buffer->handle(), offset, words.size_bytes(), words.data());
+  return buffer->address() + offset;
+}
+
+void Recorder::bind(VkPipeline pipeline) {
+  if (std::exchange(open_->pipeline, pipeline) == pipeline) return;
+  device_.vkCmdBindPipeline(batches_.back().commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+}
+
+Query Recorder::stamp() {
+  if (free_queries_.empty()) {
+    const VkQueryPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                     .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                     .queryCount = queries_per_pool};
+    query_pools_.push_back(
+        device_.create(device_.vkCreateQueryPool, device_.vkDestroyQueryPool, info, "create queries"));
+    // With room for them all, `recycle` cannot fail.
+    free_queries_.reserve(query_pools_.size() * queries_per_pool);
+    for (std::uint32_t k = 0; k < queries_per_pool; ++k) free_queries_.push_back({query_pools_.back().get(), k});
+  }
+  VkCommandBuffer commands = open();
+  const Query query = free_queries_.back();
+  free_queries_.pop_back();
+  device_.vkCmdResetQueryPool(commands, query.pool, query.index, 1);
+  device_.vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, query.pool, query.index);
+  // It counts as two commands and so never goes alone, which would put a submission's delay into the time measured.
+  open_->commands += 2;
+  return query;
+}
+
+void Recorder::commit() {
+  if (open_->commands >= commands_per_batch || (open_->commands == 1 && finished(submitted_))) return submit();
+  if (!std::exchange(open_->watched, true)) Flusher::instance().watch(weak_from_this(), latest());
+}
+
+void Recorder::submit() {
+  const std::uint64_t number = submitted_ + 1;
+  VkSemaphore semaphore = timeline_.get();
+  const VkTimelineSemaphoreSubmitInfo values{.sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                                             .signalSemaphoreValueCount = 1,
+                                             .pSignalSemaphoreValues = &number};
+  try {
+    check(device_.vkEndCommandBuffer(batches_.back().commands), "end a command buffer");
+    device_.submit({.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                    .pNext = &values,
+                    .commandBufferCount = 1,
+                    .pCommandBuffers = &batches_.back().commands,
+                    .signalSemaphoreCount = 1,
+                    .pSignalSemaphores = &semaphore});
+  } catch (const Error&) {
+    // Work that was accepted has been dropped, so nothing after it may run.
+    failure_ = std::current_exception();
+    throw;
+  }
+  open_.reset();
+  submitted_ = number;
+}
+
+}  // namespace accy::backends::vulkan
