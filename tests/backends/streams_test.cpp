@@ -118,8 +118,19 @@ TEST_P(Streams, SurviveRunningOutOfMemory) {
 
 TEST_P(Streams, RunLaunchesInOrder) {
   const Counter cells = counter(256);
-  cells.advance(stream(), 1500);
-  EXPECT_TRUE(cells.has_advanced(stream(), 1500));
+  constexpr int launches = 2000;
+  std::chrono::nanoseconds giving{};
+  std::chrono::nanoseconds finishing{};
+  for (int round = 1; round <= 3; ++round) {
+    const auto began = Clock::now();
+    cells.advance(stream(), launches);
+    giving = Clock::now() - began;
+    stream().synchronize();
+    finishing = Clock::now() - began;
+    EXPECT_TRUE(cells.has_advanced(stream(), round * launches));
+  }
+  std::cout << detail::text("a launch takes ", giving.count() / launches, " ns to give and ",
+                            finishing.count() / launches, " ns to finish\n");
 }
 
 TEST_P(Streams, WaitForEachOthersMarkers) {
