@@ -1,0 +1,187 @@
+// Fills operands, checks results against the reference, and takes the median time.
+#include "harness/harness.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <cstdlib>
+#include <iostream>
+#include <random>
+#include <sstream>
+#include <stdexcept>
+#include <thread>
+
+#include "harness/reference.hpp"
+
+namespace bench {
+namespace {
+
+constexpr double tolerance = 1e-4;
+constexpr int samples = 9;
+
+Case parse(const std::string& line) {
+  std::istringstream words(line);
+  Case which;
+  words >> which.workload >> which.sets >> which.seconds;
+  std::size_t rank = 0;
+  for (Operand operand; words >> operand.is_read >> operand.is_written >> operand.low >> operand.high >> rank;) {
+    operand.shape.resize(rank);
+    for (std::int64_t& extent : operand.shape) words >> extent;
+    ++operand.seed;
+    which.operands.push_back(operand);
+  }
+  if (which.operands.empty() || !words.eof()) throw std::runtime_error("cannot read the case: " + line);
+  return which;
+}
+
+template <class Body>
+void in_parallel(std::int64_t count, const Body& body) {
+  const std::int64_t parts = std::min<std::int64_t>(std::thread::hardware_concurrency(), count >> 18) + 1;
+  std::vector<std::jthread> threads;
+  for (std::int64_t part = 1; part < parts; ++part) {
+    threads.emplace_back(body, count * part / parts, count * (part + 1) / parts);
+  }
+  body(0, count / parts);
+}
+
+/// An output starts as NaN, so that an element that is never written shows.
+void fill(float* values, const Operand& operand) {
+  in_parallel(operand.size(), [&](std::int64_t begin, std::int64_t end) {
+    const Operand local = operand;  // Cannot alias `values`, so the loop is vectorised.
+    if (!local.is_read) return std::fill(values + begin, values + end, NAN);
+    for (std::int64_t k = begin; k < end; ++k) values[k] = local[k];
+  });
+}
+
+float* staging(std::int64_t count) {
+  static std::vector<float> values;
+  if (std::ssize(values) < count) values.resize(count);
+  return values.data();
+}
+
+std::vector<Buffers> make_sets(Machine& machine, const Case& which) {
+  std::vector<Buffers> sets(which.sets);
+  for (const Operand& operand : which.operands) {
+    const std::int64_t count = operand.size();
+    if (!machine.is_host()) fill(staging(count), operand);
+    for (Buffers& set : sets) {
+      set.push_back(machine.allocate(count));
+      if (machine.is_host()) {
+        fill(set.back(), operand);
+      } else {
+        machine.upload(set.back(), staging(count), count);
+      }
+    }
+  }
+  return sets;
+}
+
+/// Every element must be finite. The first, the last and some runs between are compared with the reference.
+double worst_error(const float* values, std::int64_t count, const Expected& expected) {
+  std::atomic<std::int64_t> unwritten = 0;
+  in_parallel(count, [&](std::int64_t begin, std::int64_t end) {
+    unwritten += std::count_if(values + begin, values + end, [](float value) { return !std::isfinite(value); });
+  });
+  if (unwritten > 0) throw std::runtime_error(std::to_string(unwritten) + " results are unwritten or not finite");
+
+  const std::int64_t length = std::min<std::int64_t>(count, 128);
+  const std::int64_t last = count - length;
+  std::mt19937_64 engine(count);
+  double worst = 0;
+  for (int run = 0; run < (last == 0 ? 1 : 8); ++run) {
+    const std::int64_t start = run < 2 ? run * last : static_cast<std::int64_t>(engine() % last);
+    for (std::int64_t k = start; k < start + length; ++k) {
+      const double wanted = expected.at(k);
+      const double error = std::abs(values[k] - wanted) / (expected.scale + std::abs(wanted));
+      if (!(error <= tolerance)) {
+        throw std::runtime_error(
+            (std::ostringstream() << "element " << k << " is " << values[k] << ", not " << wanted).str());
+      }
+      worst = std::max(worst, error);
+    }
+  }
+  return worst;
+}
+
+double check(Machine& machine, const Case& which, const Buffers& buffers) {
+  const std::vector<Expected> expected = reference(which);
+  machine.synchronize();
+  double worst = 0;
+  for (std::size_t k = 0, output = 0; k < buffers.size(); ++k) {
+    if (!which.operands[k].is_written) continue;
+    const std::int64_t count = which.operands[k].size();
+    if (!machine.is_host()) machine.download(staging(count), buffers[k], count);
+    worst = std::max(worst, worst_error(machine.is_host() ? buffers[k] : staging(count), count, expected.at(output++)));
+  }
+  return worst;
+}
+
+/// Each sample is a batch of launches with one wait at its end, which keeps a GPU's queue full.
+double median_nanoseconds(Machine& machine, const std::vector<Launch>& launches, double seconds) {
+  std::size_t next = 0;
+  const auto seconds_each = [&](std::int64_t count) {
+    const auto start = std::chrono::steady_clock::now();
+    for (std::int64_t k = 0; k < count; ++k) {
+      launches[next]();
+      if (++next == launches.size()) next = 0;
+    }
+    machine.synchronize();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / count;
+  };
+  std::int64_t batch = std::ssize(launches) + 1;
+  double estimate = seconds_each(batch);
+  for (; estimate * batch < seconds / samples; estimate = seconds_each(batch)) batch *= 2;
+  batch = static_cast<std::int64_t>(std::ceil(seconds / samples / estimate));
+
+  std::vector<double> times(samples);
+  for (double& time : times) time = seconds_each(batch);
+  std::sort(times.begin(), times.end());
+  return times[samples / 2] * 1e9;
+}
+
+std::string answer(Machine& machine, const Implementations& implementations, const Case& which) {
+  const auto implementation = implementations.find(which.workload);
+  if (implementation == implementations.end()) return "absent";
+  const std::vector<Buffers> sets = make_sets(machine, which);
+  std::vector<Launch> launches;
+  launches.reserve(sets.size());
+  for (const Buffers& set : sets) launches.push_back(implementation->second(which, set));
+  launches.front()();
+  const double error = check(machine, which, sets.front());
+  return (std::ostringstream() << "timed " << median_nanoseconds(machine, launches, which.seconds) << ' ' << error)
+      .str();
+}
+
+}  // namespace
+
+float* Machine::allocate(std::int64_t count) {
+  constexpr std::size_t huge_page = 2 << 20;
+  const std::size_t bytes = (count * sizeof(float) / huge_page + 1) * huge_page;
+  auto* block = static_cast<float*>(std::aligned_alloc(huge_page, bytes));
+  if (block == nullptr) throw std::bad_alloc();
+  madvise(block, bytes, MADV_HUGEPAGE);
+  return blocks_.emplace_back(block);
+}
+
+void Machine::release_all() {
+  for (float* block : blocks_) std::free(block);
+  blocks_.clear();
+}
+
+void serve(Machine& machine, const Implementations& implementations) {
+  for (std::string line; std::getline(std::cin, line); machine.release_all()) {
+    std::string reply;
+    try {
+      reply = answer(machine, implementations, parse(line));
+    } catch (const std::exception& error) {
+      reply = std::string("failed ") + error.what();
+      std::replace(reply.begin(), reply.end(), '\n', ' ');
+    }
+    std::cout << "result " << reply << '\n' << std::flush;
+  }
+}
+
+}  // namespace bench

@@ -1,0 +1,47 @@
+// What every C++ side of the benchmarks shares: it reads cases, checks an implementation, and times it.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "harness/case.hpp"
+
+namespace bench {
+
+/// Where a side keeps its operands. The defaults are those of the host.
+class Machine {
+ public:
+  virtual ~Machine() = default;
+
+  /// The memory lasts until `release_all`.
+  virtual float* allocate(std::int64_t count);
+  virtual void release_all();
+  virtual void synchronize() {}
+
+  /// The two copies are called only when the host cannot reach the memory itself.
+  [[nodiscard]] virtual bool is_host() const { return true; }
+  virtual void upload(float* /*to*/, const float* /*from*/, std::int64_t /*count*/) {}
+  virtual void download(float* /*to*/, const float* /*from*/, std::int64_t /*count*/) {}
+
+ protected:
+  std::vector<float*> blocks_;
+};
+
+using Buffers = std::vector<float*>;
+using Launch = std::function<void()>;
+/// Binds one set of operands. Only the launch that it gives is timed.
+using Implementation = std::function<Launch(const Case&, const Buffers&)>;
+using Implementations = std::map<std::string, Implementation>;
+
+/// For an implementation with nothing to set up.
+inline Implementation direct(void (*run)(const Case&, const Buffers&)) {
+  return [run](const Case& which, const Buffers& buffers) -> Launch { return [=] { run(which, buffers); }; };
+}
+
+/// Reads a case from each line of standard input and answers it with one line: `result` and then `absent`,
+/// `failed MESSAGE` or `timed NANOSECONDS ERROR`.
+void serve(Machine& machine, const Implementations& implementations);
+
+}  // namespace bench

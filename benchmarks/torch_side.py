@@ -1,0 +1,166 @@
+"""The peers PyTorch and torch.compile. Usage: torch_side.py cpu|cuda eager|compiled|precompile
+
+Answers cases as harness/harness.hpp describes. `precompile` only fills Inductor's cache.
+"""
+
+import functools
+import math
+import statistics
+import sys
+import time
+from typing import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from workloads import EPSILON, INTEREST_RATE, SAXPY_SCALE, VOLATILITY, Case
+
+TOLERANCE = 1e-4
+SAMPLES = 9
+
+Function = Callable[..., tuple[Tensor, ...]]
+
+
+def black_scholes(spot: Tensor, strike: Tensor, years: Tensor) -> tuple[Tensor, ...]:
+    def normal(d: Tensor) -> Tensor:
+        return 0.5 + 0.5 * torch.erf(d * 0.5**0.5)
+
+    spread = VOLATILITY * torch.sqrt(years)
+    discounted = strike * torch.exp(-INTEREST_RATE * years)
+    d1 = torch.log(spot / discounted) / spread + 0.5 * spread
+    call = spot * normal(d1) - discounted * normal(d1 - spread)
+    return call, call - spot + discounted
+
+
+def residual_rms_norm(x: Tensor, residual: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
+    added = x + residual
+    return added, functional.rms_norm(added, weight.shape, weight, EPSILON)
+
+
+# Each takes the operands that are read and gives those that are written.
+FUNCTIONS: dict[str, Function] = {
+    "saxpy": lambda x, y: (y.add_(x, alpha=SAXPY_SCALE),),
+    "bias_gelu": lambda x, bias: (functional.gelu(x + bias, approximate="tanh"),),
+    "black_scholes": black_scholes,
+    "sum": lambda x: (x.sum(),),
+    "column_sum": lambda x: (x.sum(0),),
+    "transpose_add": lambda a, b: ((b + a.t()).contiguous(),),
+    "softmax": lambda x: (x.softmax(-1),),
+    "layer_norm": lambda x, weight, bias: (functional.layer_norm(x, weight.shape, weight, bias, EPSILON),),
+    "residual_rms_norm": residual_rms_norm,
+}
+
+# In the others a row of the result needs only that row of the inputs, so checking some rows is cheap.
+ACROSS_ROWS = {"sum", "column_sum", "transpose_add"}
+
+
+@functools.cache
+def noise(device: str, count: int) -> Tensor:
+    return torch.rand(count, device=device)
+
+
+def make_inputs(case: Case, device: str) -> list[Tensor]:
+    """Windows of one random sequence, since the CPU is slow to draw them."""
+    inputs = []
+    for k, operand in enumerate(each for each in case.operands if each.read):
+        count = math.prod(operand.shape)
+        window = noise(device, (1 << (count - 1).bit_length()) + 1024)[101 * k :][:count]
+        inputs.append((window.view(operand.shape) * (operand.high - operand.low)).add_(operand.low))
+    return inputs
+
+
+def check(case: Case, function: Function, inputs: list[Tensor]) -> float:
+    """Compares with the eager function in double precision, and gives the worst error relative to a typical result."""
+    whole = inputs[0].shape
+    rows = ... if case.workload in ACROSS_ROWS else slice(None, None, max(1, (whole[0] - 1) // 7))
+    wanted = FUNCTIONS[case.workload](*((x[rows] if x.shape == whole else x).double() for x in inputs))
+    worst = 0.0
+    for got, want in zip(function(*inputs), wanted, strict=True):
+        scale = math.sqrt(inputs[0].numel()) if want.dim() == 0 else want.abs().mean()
+        error = ((got[rows] - want).abs_() / want.abs().add_(scale)).max().item()
+        if not (error <= TOLERANCE and got.sum().isfinite()):
+            raise ArithmeticError(f"the result is not finite, or off by {error}")
+        worst = max(worst, error)
+    return worst
+
+
+def host_seconds(launch: Callable[[], None], count: int) -> float:
+    start = time.perf_counter()
+    for _ in range(count):
+        launch()
+    return time.perf_counter() - start
+
+
+def device_seconds(launch: Callable[[], None], count: int, head_start: float) -> float:
+    """The GPU spins while Python fills its queue, so launches run back to back as those of a C++ side do."""
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    fastest_clock = 3e9
+    torch.cuda._sleep(int(head_start * fastest_clock))
+    start.record()
+    host_seconds(launch, count)
+    end.record()
+    end.synchronize()
+    return start.elapsed_time(end) / 1e3
+
+
+def median_nanoseconds(case: Case, function: Function, inputs: list[Tensor]) -> float:
+    sets = [inputs] + [[x.clone() for x in inputs] for _ in range(case.sets - 1)]
+    # Holding each set's last results makes the allocator rotate through outputs too.
+    results: list[object] = [None] * case.sets
+    turn = 0
+
+    def launch() -> None:
+        nonlocal turn
+        results[turn] = None
+        results[turn] = function(*sets[turn])
+        turn = (turn + 1) % case.sets
+
+    host_seconds(launch, case.sets + 1)
+    if inputs[0].is_cuda:
+        torch.cuda.synchronize()
+        python_each = host_seconds(launch, 8) / 8
+        longest_batch = 256  # The driver's queue must hold it all.
+
+        def sample(count: int) -> float:
+            return device_seconds(launch, count, 1.25 * python_each * count + 2e-4) / count
+    else:
+        longest_batch = sys.maxsize
+
+        def sample(count: int) -> float:
+            return host_seconds(launch, count) / count
+
+    batch = min(longest_batch, math.ceil(case.seconds / SAMPLES / sample(2)))
+    return 1e9 * statistics.median(sample(batch) for _ in range(SAMPLES))
+
+
+def answer(case: Case, device: str, mode: str) -> str:
+    if case.workload not in FUNCTIONS:
+        return "absent"
+    function = FUNCTIONS[case.workload]
+    if mode != "eager":
+        function = torch.compile(function, dynamic=False, fullgraph=True)
+    if mode == "precompile":
+        function(*(torch.ones(each.shape, device=device) for each in case.operands if each.read))
+        return "absent"
+    inputs = make_inputs(case, device)
+    error = check(case, function, inputs)
+    return f"timed {median_nanoseconds(case, function, inputs)} {error}"
+
+
+def main() -> None:
+    device, mode = sys.argv[1:]
+    torch.set_grad_enabled(False)
+    torch.manual_seed(1)
+    torch.ones(1, device=device)  # A missing GPU ends the side, rather than failing each case.
+    print("version", torch.__version__, flush=True)
+    for line in sys.stdin:
+        try:
+            reply = answer(Case.from_line(line), device, mode)
+        except Exception as error:  # One case must not lose the rest.
+            reply = "failed " + " ".join(f"{type(error).__name__}: {error}".split())[:300]
+        print("result", reply, flush=True)
+
+
+if __name__ == "__main__":
+    main()
