@@ -4,7 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
-#include <random>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "backends/support.hpp"

@@ -124,10 +124,9 @@ Value erfc(const Machine& machine, Value x) {
   const Value magnitude = at_most(abs(x), by_width(x, 10.5, 28.0));
   const Value q = multiply_add(machine, moderate_divide(machine, magnitude, magnitude + 1.5), 2, -1);
   const Pair square = exact_product(machine, magnitude, magnitude);
-  // The divisor's rounding error, relative to the divisor, joins the exponent. 1 / (1 + 2 x) is (1 - q) / (4 + 2 q).
+  // The rounding errors of the square and the divisor join the exponent. A rough 1 / (1 + 2 x) is enough for that.
   const Pair divisor = exact_sum(magnitude * 2, constant_like(x, 1));
-  const Value reciprocal =
-      multiply_add(machine, q, -0.25, 0.25) * multiply_add(machine, q, multiply_add(machine, q, 0.33, -0.67), 1);
+  const Value reciprocal = multiply_add(machine, multiply_add(machine, q, 0.25, -0.5), q, 0.25);
   const Value errors = multiply_add(machine, divisor.low, reciprocal, square.low);
   const Value correction = polynomial(machine, q, table_for(x, erfc_f32, erfc_f64)) - errors;
   const Exponential power = split_exponential(machine, -square.high, correction);

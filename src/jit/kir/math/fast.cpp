@@ -1,6 +1,7 @@
 // The `fast` forms of the f32 functions that kernels spend their time in, each in as few instructions as its bound
-// allows. They build on the machine's own base-2 exponential and logarithm where it has them.
+// allows.
 #include <numbers>
+#include <vector>
 
 #include "jit/kir/math/coefficients.hpp"
 #include "jit/kir/math/library.hpp"
@@ -15,9 +16,11 @@ using std::numbers::log2e;
 
 constexpr int least_exponent = -126;
 
-bool has(const Machine& machine, Op op) { return machine.native(op, DType::f32, DType::f32, Math::fast); }
-Value use(Op op, std::initializer_list<Value> operands) {
-  return operands.begin()->builder->compute(op, operands, Math::fast);
+/// `scale * (1 + f P(f))`, with the scale folded into the coefficients.
+Value scaled_polynomial(const Machine& machine, Value f, Coefficients coefficients, double scale) {
+  std::vector<double> scaled{scale};
+  for (const double coefficient : coefficients) scaled.push_back(scale * coefficient);
+  return polynomial(machine, f, scaled);
 }
 
 Value fraction_of(const Machine& machine, Value x, double factor, const Whole& n) {
@@ -26,18 +29,15 @@ Value fraction_of(const Machine& machine, Value x, double factor, const Whole& n
 
 /// `2^(factor x)`, for a product of at most 128.25. It is 0 from `least_exponent` down.
 Value bounded_exp2(const Machine& machine, Value x, double factor, Coefficients slope) {
-  if (has(machine, Op::exp2)) return use(Op::exp2, {factor == 1 ? x : x * factor});
   x = at_least(x, least_exponent / factor);
   // Twice the polynomial times half the power, which is still finite where the result only just is.
   const Whole n = nearest_whole(machine, x, factor, -least_exponent);
   const Value f = fraction_of(machine, x, factor, n);
-  boost::container::small_vector<double, 8> doubled{2};
-  for (const double coefficient : slope) doubled.push_back(2 * coefficient);
-  return polynomial(machine, f, {doubled.data(), doubled.size()}) * power_of_two(n.bits);
+  return scaled_polynomial(machine, f, slope, 2) * power_of_two(n.bits);
 }
 
 Value scaled_exp2(const Machine& machine, Value x, double factor) {
-  return bounded_exp2(machine, has(machine, Op::exp2) ? x : at_most(x, 128.25 / factor), factor, fast_exp2_f32);
+  return bounded_exp2(machine, at_most(x, 128.25 / factor), factor, fast_exp2_f32);
 }
 
 Value erfc_of_magnitude(const Machine& machine, Value x, Coefficients slope) {
@@ -47,11 +47,8 @@ Value erfc_of_magnitude(const Machine& machine, Value x, Coefficients slope) {
 
 /// `factor * log2 x`, which `exact` gives for every `x`.
 Value scaled_log2(const Machine& machine, Value x, double factor, Value (*exact)(const Machine&, Value)) {
-  if (has(machine, Op::log2)) return use(Op::log2, {x}) * factor;
   const auto [exponent, f] = split_octaves(x);
-  boost::container::small_vector<double, 8> scaled{factor * log2e};
-  for (const double coefficient : fast_log1p_f32) scaled.push_back(factor * log2e * coefficient);
-  const Value slope = polynomial(machine, f, {scaled.data(), scaled.size()});
+  const Value slope = scaled_polynomial(machine, f, fast_log1p_f32, factor * log2e);
   const Value common = multiply_add(machine, slope, f, factor == 1 ? exponent : exponent * factor);
   const Bits least = float_bits(DType::f32, least_normal(x));
   const Value abnormal = as_unsigned(x) - least >= float_bits(DType::f32, infinity) - least;
@@ -68,18 +65,14 @@ Value fast_log2(const Machine& machine, Value x) { return scaled_log2(machine, x
 // tanh |x| = 1 - 2 / (e^2|x| + 1), whose error vanishes as it nears 1, so that `1 + tanh x` may be scaled by a large x.
 Value fast_tanh(const Machine& machine, Value x) {
   const Value magnitude = at_most(abs(x), 10);
-  Value share;
-  if (has(machine, Op::exp2)) {
-    share = use(Op::divide, {constant_like(x, 1), use(Op::exp2, {magnitude * (2 * log2e)}) + 1});
-  } else {
-    // The division is there anyway, so the exponential may be a ratio too, of half a polynomial's degree.
-    const Whole n = nearest_whole(machine, magnitude, 2 * log2e, exponent_bias(x));
-    const Value f = fraction_of(machine, magnitude, 2 * log2e, n);
-    const Value even = multiply_add(machine, f, f, fast_coth_f32[0] / fast_coth_f32[1]);
-    const Value above = multiply_add(machine, f, 1 / fast_coth_f32[1], even);
-    const Value below = multiply_add(machine, f, -1 / fast_coth_f32[1], even);
-    share = use(Op::divide, {below, multiply_add(machine, power_of_two(n.bits), above, below)});
-  }
+  // The division is there anyway, so the exponential may be a ratio too, of half a polynomial's degree.
+  const Whole n = nearest_whole(machine, magnitude, 2 * log2e, exponent_bias(x));
+  const Value f = fraction_of(machine, magnitude, 2 * log2e, n);
+  const Value even = multiply_add(machine, f, f, fast_coth_f32[0] / fast_coth_f32[1]);
+  const Value above = multiply_add(machine, f, 1 / fast_coth_f32[1], even);
+  const Value below = multiply_add(machine, f, -1 / fast_coth_f32[1], even);
+  const Value total = multiply_add(machine, power_of_two(n.bits), above, below);
+  const Value share = x.builder->compute(Op::divide, {below, total}, Math::fast);
   return times_sign(multiply_add(machine, share, -2, 1), x);
 }
 

@@ -1,0 +1,230 @@
+// What only the CPU back end has to get right: host state, host memory, instruction sets and object files.
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cfenv>
+#include <cstdlib>
+#include <fstream>
+#include <numeric>
+#include <thread>
+
+#include "backends/cpu/backend.hpp"
+#include "backends/cpu/compiler.hpp"
+#include "backends/errors.hpp"
+#include "backends/support.hpp"
+
+namespace accy::test {
+namespace {
+
+using kir::Builder;
+using kir::Kernel;
+using kir::Op;
+using kir::Value;
+
+std::unique_ptr<jit::Driver> open_with(const char* variable, const char* value) {
+  struct Restore {
+    const char* variable;
+    std::string before;
+    ~Restore() { setenv(variable, before.c_str(), 1); }
+  };
+  const char* const before = std::getenv(variable);
+  const Restore restore{variable, before != nullptr ? before : ""};
+  setenv(variable, value, 1);
+  return backends::cpu_backend().open(0);
+}
+
+jit::Driver& host() {
+  static jit::Driver* const driver = open_with("ACCY_THREADS", "4").release();
+  return *driver;
+}
+
+template <class T>
+std::uint64_t word(T* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+void run(jit::Driver& driver, const Kernel& kernel, std::int64_t groups, const std::vector<std::uint64_t>& words) {
+  driver.new_stream()->launch(*driver.load(compile(driver.compiler(), kernel, {}).binary), groups, words);
+}
+
+/// `data[group] = body(data[group])`, for runs of `lanes` elements.
+Kernel in_place(DType type, int lanes, const std::function<Value(Builder&, Value)>& body, kir::AccessHints hints = {}) {
+  Kernel kernel{.name = "in_place"};
+  Builder builder(kernel);
+  const kir::MemoryId data = builder.declare({.element = type});
+  const Value index = builder.group_id() * lanes;
+  builder.store(data, index, body(builder, builder.load(data, index, lanes)), {}, hints);
+  return kernel;
+}
+
+Kernel doubling() {
+  return in_place(DType::i32, 1, [](Builder&, Value x) { return x * 2; });
+}
+
+bool doubles_in_parallel() {
+  std::vector<std::int32_t> data(1000, 21);
+  run(host(), doubling(), std::ssize(data), {word(data.data())});
+  return data == std::vector<std::int32_t>(1000, 42);
+}
+
+TEST(Cpu, ObeysAndChecksItsSettings) {
+  EXPECT_EQ(open_with("ACCY_THREADS", "3")->compiler().profile().compute_units, 3);
+  for (const char* const wrong : {"0", "-1", "2x", "many"}) {
+    EXPECT_TRUE(
+        fails_with(ErrorCode::invalid_argument, "must be from 1 to", [&] { open_with("ACCY_THREADS", wrong); }));
+  }
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_argument, "must be avx2, sse2", [] { open_with("ACCY_CPU_ISA", "mmx"); }));
+  EXPECT_TRUE(fails_with(ErrorCode::device_unavailable, "no cpu 1", [] { (void)backends::cpu_backend().open(1); }));
+}
+
+TEST(Cpu, MaskedLanesTouchNoMemory) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  auto* const pages =
+      static_cast<std::uint8_t*>(mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ASSERT_EQ(mprotect(pages + page, page, PROT_NONE), 0);
+  for (const char* const limit : {"", "avx2", "sse2"}) {
+    const auto driver = open_with("ACCY_CPU_ISA", limit);
+    for (const DType type : {DType::u8, DType::u16, DType::u32, DType::u64}) {
+      Kernel kernel{.name = "tail"};
+      Builder builder(kernel);
+      const kir::MemoryId data = builder.declare({.element = type});
+      const Value mask = builder.iota({DType::i32, 16}) < builder.argument(DType::i32, 1);
+      builder.store(data, builder.group_id(), builder.load(data, builder.group_id(), 16, mask) + 1, mask);
+      std::uint8_t* const last = pages + page - detail::size_of(type);
+      *last = 6;
+      run(*driver, kernel, 1, {word(last) - 2 * detail::size_of(type), 3});
+      EXPECT_EQ(*last, 7) << limit << ' ' << detail::name_of(type);
+    }
+  }
+  munmap(pages, 2 * page);
+}
+
+TEST(Cpu, UncheckedDivisionDoesNotTrap) {
+  const Kernel kernel = in_place(DType::i64, 2, [](Builder& builder, Value x) {
+    return builder.unchecked(Op::divide, builder.argument(DType::i64, 1), x);
+  });
+  std::int64_t data[] = {0, -1, 2, -4};
+  run(host(), kernel, 2, {word(data), std::uint64_t{1} << 63U});
+  EXPECT_EQ(data[2], -(std::int64_t{1} << 62));
+  EXPECT_EQ(data[3], std::int64_t{1} << 61);
+}
+
+TEST(Cpu, IgnoresAndKeepsTheCallersRoundingMode) {
+  const Kernel kernel = in_place(DType::f32, 1, [](Builder&, Value x) { return x + 0x1p-30; });
+  const auto code = host().load(compile(host().compiler(), kernel, {}).binary);
+  std::vector<float> data(100000, 1);
+  std::fesetround(FE_UPWARD);
+  for (const std::int64_t groups : {1, 100000}) host().new_stream()->launch(*code, groups, {{word(data.data())}});
+  volatile float one = 1;
+  const volatile float sum = one + 0x1p-30F;
+  std::fesetround(FE_TONEAREST);
+  EXPECT_GT(float{sum}, 1);
+  EXPECT_EQ(data, std::vector<float>(100000, 1));
+}
+
+TEST(Cpu, GivesEachThreadItsOwnScratch) {
+  constexpr int count = 3 << 20;  // More than a stack holds.
+  const Kernel kernel = in_place(DType::i32, 1, [](Builder& builder, Value x) {
+    const kir::MemoryId scratch = builder.declare({.space = kir::Space::shared, .element = DType::i32, .count = count});
+    const Value zero = builder.integer({DType::i32}, 0);
+    const kir::Local sum = builder.local(zero);
+    builder.for_(zero, zero + count, count / 1024, [&](Value k) { builder.store(scratch, k, x); });
+    builder.for_(zero, zero + count, count / 1024, [&](Value k) { sum.set(sum.get() + builder.load(scratch, k)); });
+    return sum.get();
+  });
+  std::vector<std::int32_t> data(500);
+  std::iota(data.begin(), data.end(), 0);
+  run(host(), kernel, std::ssize(data), {word(data.data())});
+  for (int k = 0; k < std::ssize(data); ++k) ASSERT_EQ(data[k], 1024 * k);
+}
+
+TEST(Cpu, HoistsInvariantsOutOfLoops) {
+  const Kernel kernel = in_place(DType::f32, 1, [](Builder& builder, Value x) {
+    const kir::Local sum = builder.local(x);
+    builder.for_(builder.group_id(), builder.argument(DType::i32, 1), 1,
+                 [&](Value) { sum.set(sum.get() + builder.compute(Op::sqrt, {builder.argument(DType::f32, 2)})); });
+    return sum.get();
+  });
+  const std::string listing = compile(host().compiler(), kernel, {.with_listing = true}).listing;
+  ASSERT_NE(listing.find("phi float"), std::string::npos) << listing;
+  EXPECT_LT(listing.find("@llvm.sqrt"), listing.find("phi float")) << listing;
+}
+
+TEST(Cpu, ForkedChildrenCompileAndRunWhileTheParentDoes) {
+  ASSERT_TRUE(doubles_in_parallel());
+  std::atomic<bool> done = false;
+  std::thread busy([&] {
+    while (!done) EXPECT_TRUE(doubles_in_parallel());
+  });
+  for (int attempt = 0; attempt < 5; ++attempt) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(20);
+      _exit(doubles_in_parallel() ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  done = true;
+  busy.join();
+}
+
+TEST(Cpu, RefusesBrokenObjectFiles) {
+  const jit::Binary whole = compile(host().compiler(), doubling(), {}).binary;
+  std::vector<jit::Binary> broken(4, whole);
+  broken[0].artifact.code.clear();
+  broken[1].artifact.code.resize(whole.artifact.code.size() / 2);
+  broken[2].artifact.format = ArtifactFormat::spirv;
+  broken[3].entry = "absent";
+  for (const jit::Binary& binary : broken) {
+    EXPECT_TRUE(fails_with(ErrorCode::invalid_artifact, "cannot load CPU code", [&] { (void)host().load(binary); }));
+  }
+}
+
+TEST(Cpu, UnmapsCodeThatIsDestroyed) {
+  const auto anonymous_code_regions = [] {
+    std::ifstream maps("/proc/self/maps");
+    int count = 0;
+    for (std::string line; std::getline(maps, line);) count += line.find(" r-xp 00000000 00:00 0") != line.npos ? 1 : 0;
+    return count;
+  };
+  const jit::Binary binary = compile(host().compiler(), doubling(), {}).binary;
+  const int before = anonymous_code_regions();
+  auto code = host().load(binary);
+  EXPECT_GT(anonymous_code_regions(), before);
+  code.reset();
+  EXPECT_EQ(anonymous_code_regions(), before);
+}
+
+#ifdef __x86_64__
+TEST(Cpu, StreamsAlignedStoresAndThenFences) {
+  const Kernel kernel =
+      in_place(DType::i32, 16, [](Builder&, Value x) { return x + 1; }, {.alignment = 64, .streaming = true});
+  const std::string listing = compile(host().compiler(), kernel, {.with_listing = true}).listing;
+  ASSERT_NE(listing.find("sfence"), std::string::npos) << listing;
+  EXPECT_LT(listing.find("!nontemporal"), listing.find("sfence")) << listing;
+  alignas(64) std::int32_t data[64] = {};
+  run(host(), kernel, 4, {word(data)});
+  EXPECT_EQ(std::ranges::count(data, 1), 64);
+}
+
+// Loading fails on any call into a library, and needs no processor that could run the code.
+TEST(Cpu, CodeForAvx512NeedsNoLibrary) {
+  const auto compiler = backends::cpu::make_compiler({backends::cpu::InstructionSet::of_host().triple, "sapphirerapids",
+                                                      "+avx2,+avx512bw,+avx512f,+evex512,+f16c,+fma,+sse4.1"});
+  EXPECT_EQ(compiler->profile().vector_bytes, 64);
+  for (const DType type : {DType::f16, DType::bf16, DType::f32, DType::f64}) {
+    const Kernel kernel = in_place(type, 32, [&](Builder& builder, Value x) {
+      for (const Op op : {Op::rsqrt, Op::exp, Op::round, Op::log}) x = builder.compute(op, {x}, Math::fast);
+      return builder.cast(builder.cast(x, DType::u64), type);
+    });
+    EXPECT_NE(host().load(compile(*compiler, kernel, {}).binary), nullptr);
+  }
+}
+#endif
+
+}  // namespace
+}  // namespace accy::test
