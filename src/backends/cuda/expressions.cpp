@@ -167,10 +167,13 @@ bool is_native(Op op, DType result, DType operand, Math math, int architecture) 
     case Op::minimum: return result == DType::f32 && architecture >= 80;
     case Op::tan:
     case Op::pow: return result == DType::f64 || math != Math::exact;
-    case Op::erfc: return math != Math::exact;
+    // The math library's `fast` forms of these three are shorter than CUDA's own.
+    case Op::tanh:
+    case Op::erf: return result == DType::f64 || math == Math::exact;
+    case Op::erfc: return result == DType::f64 && math != Math::exact;
     case Op::divide:
     case Op::fma: return true;
-    default: return op >= Op::sqrt && op <= Op::erf;
+    default: return op >= Op::sqrt && op <= Op::cosh;
   }
 }
 
