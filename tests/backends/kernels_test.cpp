@@ -228,6 +228,22 @@ TEST_P(Kernels, RunEachOfManyGroupsOnce) {
   }
 }
 
+TEST_P(Kernels, LoopAsOftenAsTheProfileAllows) {
+  const kir::Kernel kernel = build("count", 1, [](Builder& b) {
+    const kir::Local state = b.local(b.integer({DType::u32}, 1));
+    b.for_(i32(b, 0), b.argument(DType::i32, 1), 1, [&](Value) { state.set(state.get() * 3); });
+    b.store(output(b, DType::u32, 0), i32(b, 0), state.get());
+  });
+  const std::int64_t limit = profile().limits.loop_iterations;
+  const auto trips = static_cast<std::int32_t>(limit > 0 ? limit : 300'000);
+  EXPECT_GT(trips, 60'000);
+  std::uint32_t expected = 1;
+  for (int k = 0; k < trips; ++k) expected *= 3;
+  std::vector<std::uint32_t> state(1);
+  run(kernel, 1, state, trips);
+  EXPECT_EQ(state[0], expected) << trips;
+}
+
 TEST_P(Kernels, RoundAProductBeforeAddingToIt) {
   check_two_roundings<float>();
   check_two_roundings<double>();
