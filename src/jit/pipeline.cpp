@@ -1,0 +1,99 @@
+// Every stage after extraction, in order.
+//
+//   shapes -> fuse -> schedule -> abstract    for each new layout of a call, in microseconds
+//   skeleton -> lower -> emit and compile     for each new blueprint, in milliseconds
+#include "jit/pipeline.hpp"
+
+#include <limits>
+
+#include "jit/schedule/work.hpp"
+#include "jit/skeletons/skeletons.hpp"
+#include "jit/text.hpp"
+
+namespace accy::jit {
+namespace {
+
+std::string show_shapes(const Shapes& shapes) {
+  std::string out;
+  for (std::size_t id = 0; id < shapes.nodes.size(); ++id)
+    out += text("%", id, ": ", values_of(shapes.nodes[id]), "\n");
+  return out;
+}
+
+std::string show_stages(const Fusion& fusion) {
+  std::string out;
+  for (std::size_t k = 0; k < fusion.stages.size(); ++k)
+    out += text("stage ", k + 1, "\n", to_string(fusion.stages[k]));
+  return out;
+}
+
+std::string show_launches(const std::vector<Launch>& launches, bool with_terms) {
+  std::string out;
+  for (std::size_t k = 0; k < launches.size(); ++k) {
+    const Launch& launch = launches[k];
+    const Work work = measure(launch.stage);
+    const auto extent = [&](std::size_t axis) { return launch.stage.axes[axis].extent.value; };
+    out +=
+        text("  launch ", k + 1, ": ", extent(batch_axis) * extent(row_axis), " x ", extent(column_axis), " points in ",
+             launch.groups(), " groups; ", launch.stage.phase_count(), " phases of reductions; reads ",
+             static_cast<std::int64_t>(work.bytes_read), " and writes ", static_cast<std::int64_t>(work.bytes_written),
+             " bytes\n    ", to_string(launch.schedule), "\n", with_terms ? to_string(launch.stage) : "");
+  }
+  return out;
+}
+
+std::vector<Launch> schedule_all(Fusion& fusion, const ScheduleContext& context) {
+  std::vector<Launch> launches;
+  for (const Stage& stage : fusion.stages) {
+    for (Launch& launch : schedule(stage, context, fusion.temporaries)) {
+      if (launch.groups() > std::numeric_limits<std::int32_t>::max()) {
+        fail(ErrorCode::limit_exceeded, "call of \"", context.kernel_name, "\": a launch would need ", launch.groups(),
+             " groups, and the most is 2^31 - 1");
+      }
+      launches.push_back(std::move(launch));
+    }
+  }
+  return launches;
+}
+
+}  // namespace
+
+Plan make_plan(const Program& written, const Program& extracted, const Arguments& arguments,
+               const ScheduleContext& context, Dump& dump, std::string* account) {
+  Plan plan;
+  for (const Shape& result : infer_shapes(written, arguments).results) plan.results.push_back(values_of(result));
+
+  const Shapes shapes = dump.stage("shapes", [&] { return infer_shapes(extracted, arguments); }, show_shapes);
+  Fusion fusion = dump.stage("fuse", [&] { return fuse(extracted, arguments, shapes, context.fit); }, show_stages);
+  std::vector<Launch> launches = dump.stage(
+      "schedule", [&] { return schedule_all(fusion, context); },
+      [](const auto& all) { return show_launches(all, true); });
+  if (account != nullptr) *account = show_launches(launches, false);
+
+  plan.temporary_bytes = fusion.temporaries.bytes();
+  for (Launch& launch : launches) {
+    auto [blueprint, invocation] = abstract(std::move(launch), fusion.temporaries.origin() + 1);
+    std::string key = blueprint.key();
+    plan.steps.push_back({std::move(blueprint), std::move(key), std::move(invocation)});
+  }
+  return plan;
+}
+
+Binary compile(const Blueprint& blueprint, const Compiler& compiler, const Attributes& attributes, Dump& dump) {
+  const auto show = [](const kir::Kernel& kernel) { return to_string(kernel); };
+  const auto build = [&] {
+    kir::Kernel kernel = build_kernel(blueprint);
+    kernel.attributes = attributes;
+    kir::verify(kernel);
+    return kernel;
+  };
+  const kir::Kernel kernel = dump.stage("skeleton", build, show);
+  const kir::Kernel lowered =
+      dump.stage("lower", [&] { return kir::lower(kernel, compiler.dialect(), compiler.profile()); }, show);
+  const CompileRequest request{read_target(lowered.attributes).value().format, dump.enabled()};
+  return dump.stage(
+                 "compile", [&] { return compiler.compile(lowered, request); }, std::mem_fn(&Compiled::listing))
+      .binary;
+}
+
+}  // namespace accy::jit

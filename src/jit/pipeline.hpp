@@ -1,0 +1,35 @@
+// From an extracted program and the layout of a call, to launches and their code.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "jit/backend.hpp"
+#include "jit/dump.hpp"
+#include "jit/schedule/blueprint.hpp"
+#include "jit/target.hpp"
+
+namespace accy::jit {
+
+struct PlanStep {
+  Blueprint blueprint;
+  std::string key;  ///< Of the blueprint.
+  Invocation invocation;
+};
+
+/// The launches of one call, in order.
+struct Plan {
+  std::vector<PlanStep> steps;
+  std::vector<Extents> results;
+  std::int64_t temporary_bytes = 0;
+};
+
+/// Shapes and errors come from the program as `written`; what runs is `extracted`. The plan is described in `account`,
+/// if there is one.
+Plan make_plan(const Program& written, const Program& extracted, const Arguments& arguments,
+               const ScheduleContext& context, Dump& dump, std::string* account = nullptr);
+
+/// The `attributes` go on the module, and must hold its target profile.
+Binary compile(const Blueprint& blueprint, const Compiler& compiler, const Attributes& attributes, Dump& dump);
+
+}  // namespace accy::jit

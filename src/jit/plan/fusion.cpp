@@ -1,0 +1,250 @@
+// Walks the statements in order, putting each in the open stage when it can and in a new one when it cannot.
+//
+// Stages read buffers directly. When that turns out to read what an earlier store has replaced, the read is marked for
+// a copy, made just before the statement at which it was taken, and the walk starts again.
+#include "jit/plan/fusion.hpp"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "jit/plan/stage_builder.hpp"
+#include "jit/text.hpp"
+
+namespace accy::jit {
+namespace {
+
+/// More stores in one stage would run out of registers and argument words.
+constexpr std::size_t most_stores = 16;
+
+/// A load or store on a buffer of the kernel.
+struct Access {
+  std::size_t stage = 0;
+  Place place;
+  Footprint bytes;
+  std::uint32_t time = 0;  ///< The statement of a store, or the token of a load.
+  ir::NodeId read = ir::no_node;
+};
+
+Footprint footprint_of(const Stage& stage, Place place, const Layout& whole) {
+  if (stage.uneven_axes(place.position) != 0) return whole.footprint();
+  const View& view = stage.views[place.view];
+  Footprint bytes(view.offset, size_of(view.dtype));
+  for (const auto& [atom, factor] : stage[place.position].summands) {
+    bytes.repeat(factor.value * size_of(view.dtype), stage.axes[stage[atom].payload].extent.value);
+  }
+  return bytes;
+}
+
+/// Whether each element is loaded only at the point of the stage that then stores it.
+bool runs_in_place(const Stage& stage, Place load, Place store) {
+  const View& from = stage.views[load.view];
+  const View& to = stage.views[store.view];
+  const auto same = [](const Summand& a, const Summand& b) {
+    return a.atom == b.atom && a.factor.value == b.factor.value;
+  };
+  if (from.offset != to.offset || size_of(from.dtype) != size_of(to.dtype) ||
+      !std::ranges::equal(stage[load.position].summands, stage[store.position].summands, same)) {
+    return false;
+  }
+  // One thread stores a row's value while others may still need the old one for their columns.
+  return (stage[store.position].axes & stage.columns()) != 0 ||
+         std::ranges::none_of(stage.stores, [&](const Store& other) { return stage.is_per_column(other); });
+}
+
+class Walk final : public StageInputs {
+ public:
+  Walk(const Program& program, const std::vector<Layout>& buffers, const Shapes& shapes, Fit fit,
+       const std::set<ir::NodeId>& copied)
+      : program_(program),
+        buffers_(buffers),
+        shapes_(shapes),
+        fit_(fit),
+        fusion_{{}, Temporaries(static_cast<std::uint32_t>(buffers.size()))},
+        latest_token_(program.nodes.size()) {
+    for (ir::NodeId id = 0; id < program.nodes.size(); ++id) {
+      const ir::Node& node = program.nodes[id];
+      if (node.op == ir::Op::read) latest_token_[id] = ir::read_token(node);
+      for (int k = 0; k < info(node.op).arity; ++k) {
+        if (uses_elements(node.op, k)) latest_token_[id] = std::max(latest_token_[id], latest_token_[node.operands[k]]);
+      }
+    }
+    for (std::uint32_t time = 0; time < program.statements.size(); ++time) {
+      for (const ir::NodeId read : copied) {
+        if (latest_token_[read] != time) continue;
+        close_stage();
+        stored(read);
+      }
+      if (program.statements[time].kind == ir::StatementKind::store) add_statement(time);
+    }
+    close_stage();
+  }
+
+  /// The reads that some stage makes after a later store has run, or while it runs.
+  [[nodiscard]] std::vector<ir::NodeId> spoiled_reads() const {
+    std::vector<ir::NodeId> spoiled;
+    for (const Access& load : loads_) {
+      const Stage& stage = fusion_.stages[load.stage];
+      const auto spoils = [&](const Access& store) {
+        return store.time >= load.time && store.stage <= load.stage &&
+               fusion_.stages[store.stage].views[store.place.view].origin == stage.views[load.place.view].origin &&
+               store.bytes.may_overlap(load.bytes) &&
+               !(store.stage == load.stage && runs_in_place(stage, load.place, store.place));
+      };
+      if (std::ranges::any_of(stores_, spoils)) spoiled.push_back(load.read);
+    }
+    return spoiled;
+  }
+
+  Fusion take() {
+    for (Stage& stage : fusion_.stages) stage = prune(stage);
+    return std::move(fusion_);
+  }
+
+  const Layout& buffer(ir::NodeId read) override { return buffers_[ir::read_buffer(program_.nodes[read])]; }
+
+  const Layout& stored(ir::NodeId node) override {
+    if (const Layout* found = find_stored(node)) return *found;
+    const Shape& shape = shapes_.nodes[node];
+    const Layout layout = fusion_.temporaries.allocate(program_.nodes[node].dtype, shape);
+    if (has_work(shape)) {
+      StageBuilder builder(program_, shapes_, *this, fit_);
+      const Index index = *builder.admit(shape);
+      const TermId value = builder.own_element(node, index);
+      builder.terms().store(builder.terms().place(layout, index), value);
+      finish(builder);
+    }
+    return stored_[node] = layout;
+  }
+
+  [[nodiscard]] const Layout* find_stored(ir::NodeId node) const override {
+    const auto found = stored_.find(node);
+    return found == stored_.end() ? nullptr : &found->second;
+  }
+
+ private:
+  [[nodiscard]] bool has_work(const Shape& shape) const {
+    return fit_ == Fit::any_layout || element_count(shape).value != 0;
+  }
+
+  /// Puts the statement in the open stage, unless that would reorder it with a store that it reads or overwrites.
+  bool join(std::uint32_t time) {
+    const ir::Statement& statement = program_.statements[time];
+    if (!open_stores_.empty() &&
+        (open_stores_.size() == most_stores || latest_token_[statement.value] > open_stores_.front().time)) {
+      return false;
+    }
+    const auto index = open_->admit(shapes_.statements[time]);
+    if (!index) return false;
+    const Layout& layout = buffers_[statement.buffer];
+    const Place place = open_->destination(layout, statement.target, *index);
+    const Footprint bytes = footprint_of(open_->terms().stage(), place, layout);
+    for (const Access& earlier : open_stores_) {
+      if (program_.statements[earlier.time].buffer == statement.buffer && earlier.bytes.may_overlap(bytes))
+        return false;
+    }
+    open_->terms().store(place, open_->element(statement.value, *index));
+    open_stores_.push_back({0, place, bytes, time});
+    return true;
+  }
+
+  void add_statement(std::uint32_t time) {
+    if (!has_work(shapes_.statements[time]) || (open_ && join(time))) return;
+    close_stage();
+    open_ = std::make_unique<StageBuilder>(program_, shapes_, *this, fit_);
+    join(time);
+  }
+
+  void close_stage() {
+    if (!open_) return;
+    for (Access& store : open_stores_) {
+      store.stage = fusion_.stages.size();
+      stores_.push_back(store);
+    }
+    finish(*open_);
+    open_stores_.clear();
+    open_.reset();
+  }
+
+  void finish(StageBuilder& builder) {
+    Stage& stage = builder.terms().stage();
+    std::int64_t points = 1;
+    for (const Axis& axis : stage.axes) points *= axis.extent.value;
+    stage.reach = std::max(stage.reach, points);
+    for (const auto& [read, place] : builder.loads()) {
+      loads_.push_back(
+          {fusion_.stages.size(), place, footprint_of(stage, place, buffer(read)), latest_token_[read], read});
+    }
+    fusion_.stages.push_back(std::move(stage));
+  }
+
+  const Program& program_;
+  const std::vector<Layout>& buffers_;
+  const Shapes& shapes_;
+  Fit fit_;
+  Fusion fusion_;
+  std::vector<std::uint32_t> latest_token_;  ///< Among the reads that each node's elements come from.
+  std::map<ir::NodeId, Layout> stored_;
+  std::unique_ptr<StageBuilder> open_;
+  std::vector<Access> open_stores_;
+  std::vector<Access> loads_;
+  std::vector<Access> stores_;
+};
+
+/// The reads whose elements some store needs.
+std::set<ir::NodeId> live_reads(const Program& program) {
+  std::vector<bool> live(program.nodes.size());
+  for (const ir::Statement& statement : program.statements) {
+    if (statement.kind == ir::StatementKind::store) live[statement.value] = true;
+  }
+  std::set<ir::NodeId> reads;
+  for (auto id = static_cast<ir::NodeId>(program.nodes.size()); id-- > 0;) {
+    if (!live[id]) continue;
+    const ir::Node& node = program.nodes[id];
+    if (node.op == ir::Op::read) reads.insert(id);
+    for (int k = 0; k < info(node.op).arity; ++k) {
+      if (uses_elements(node.op, k)) live[node.operands[k]] = true;
+    }
+  }
+  return reads;
+}
+
+}  // namespace
+
+Layout Temporaries::allocate(DType dtype, const Shape& shape) {
+  constexpr std::int64_t most_bytes = std::int64_t{1} << 56U;
+  const std::int64_t count = element_count(shape).value;
+  if (count > (most_bytes - bytes_) / size_of(dtype)) {
+    fail(ErrorCode::limit_exceeded, "a temporary of shape ", values_of(shape), " is larger than any memory");
+  }
+  const std::int64_t offset = bytes_;
+  bytes_ += round_up(std::max<std::int64_t>(count, 1) * size_of(dtype), 256);
+  Layout layout = Layout::dense(dtype, shape, origin_, offset);
+  layout.temporary = true;
+  return layout;
+}
+
+Fusion fuse(const Program& program, const Arguments& arguments, const Shapes& shapes, Fit fit) {
+  std::vector<Layout> buffers = arguments.buffers;
+  for (const Shape& shape : shapes.results) {
+    const auto origin = static_cast<std::uint32_t>(buffers.size());
+    buffers.push_back(Layout::dense(program.signature->buffers[origin].dtype, shape, origin));
+  }
+  // Code for any layout cannot know what overlaps, so it copies all that it reads if it writes any argument.
+  const bool writes_argument = std::ranges::any_of(
+      program.statements, [&](const ir::Statement& statement) { return statement.buffer < arguments.buffers.size(); });
+  std::set<ir::NodeId> copied =
+      fit == Fit::any_layout && writes_argument ? live_reads(program) : std::set<ir::NodeId>{};
+  for (;;) {
+    Walk walk(program, buffers, shapes, fit, copied);
+    const std::vector<ir::NodeId> spoiled = walk.spoiled_reads();
+    if (spoiled.empty()) return walk.take();
+    const std::size_t before = copied.size();
+    copied.insert(spoiled.begin(), spoiled.end());
+    if (copied.size() == before)
+      fail(ErrorCode::internal, "a copy in \"", program.signature->name, "\" comes too late");
+  }
+}
+
+}  // namespace accy::jit

@@ -1,0 +1,264 @@
+// Shape inference, and the words for each way in which shapes can fail to fit.
+#include "jit/plan/shapes.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include <accy/ir/fold.hpp>
+
+#include "jit/layout.hpp"
+#include "jit/text.hpp"
+
+namespace accy::jit {
+namespace {
+
+using ir::NodeId;
+using ir::Op;
+
+/// Whether a size is fixed never depends on a value that is not, so that one plan's code can serve every call.
+std::optional<Size> broadcast(Size a, Size b) {
+  if (a.value != b.value && a.value != 1 && b.value != 1) return std::nullopt;
+  const bool fixed = (a.fixed && b.fixed) || (a.fixed && a.value != 1) || (b.fixed && b.value != 1);
+  return Size{a.value == 1 ? b.value : a.value, fixed};
+}
+
+std::optional<Shape> broadcast(const Shape& a, const Shape& b) {
+  if (a.size() < b.size()) return broadcast(b, a);
+  Shape result = a;
+  for (std::size_t k = 1; k <= b.size(); ++k) {
+    const auto extent = broadcast(a[a.size() - k], b[b.size() - k]);
+    if (!extent) return std::nullopt;
+    result[a.size() - k] = *extent;
+  }
+  return result;
+}
+
+/// `to`, if `from` broadcasts to it.
+std::optional<Shape> broadcast_into(const Shape& from, const Shape& to) {
+  const auto both = broadcast(from, to);
+  if (!both || values_of(*both) != values_of(to)) return std::nullopt;
+  Shape result = to;
+  for (std::size_t axis = 0; axis < to.size(); ++axis) result[axis].fixed = to[axis].fixed || (*both)[axis].fixed;
+  return result;
+}
+
+class Inference {
+ public:
+  Inference(const Program& program, const Arguments& arguments)
+      : program_(program), arguments_(arguments), numbers_(program.nodes.size()) {
+    shapes_.nodes.reserve(program.nodes.size());
+    shapes_.slices.resize(program.nodes.size());
+    shapes_.results.resize(program.signature->buffers.size() - arguments.buffers.size());
+    for (NodeId id = 0; id < program.nodes.size(); ++id) {
+      shapes_.nodes.push_back(shape_of(id));
+      numbers_[id] = number_of(program.nodes[id]);
+    }
+    for (const ir::Statement& statement : program.statements) shapes_.statements.push_back(shape_of(statement));
+  }
+
+  Shapes take() { return std::move(shapes_); }
+
+ private:
+  [[nodiscard]] std::string context(std::string_view what) const {
+    return text(what, " in \"", program_.signature->name, "\"");
+  }
+
+  /// Such as `x is [3]`, or `a value made from x and y is [3, 4]`.
+  [[nodiscard]] std::string describe(NodeId root) const {
+    std::vector<bool> reached(root + 1);
+    std::vector<std::string_view> names;
+    reached[root] = true;
+    for (NodeId id = root + 1; id-- > 0;) {
+      if (!reached[id]) continue;
+      const ir::Node& node = program_.nodes[id];
+      if (node.op == Op::read) {
+        const std::string_view name = program_.signature->buffers[ir::read_buffer(node)].name;
+        if (std::ranges::find(names, name) == names.end()) names.insert(names.begin(), name);
+      }
+      for (int k = 0; k < info(node.op).arity; ++k) {
+        if (uses_elements(node.op, k)) reached[node.operands[k]] = true;
+      }
+    }
+    std::string subject = program_.nodes[root].op == Op::read ? "" : names.empty() ? "a value" : "a value made from ";
+    for (std::size_t k = 0; k < names.size(); ++k) {
+      subject += text(k == 0 ? "" : k + 1 == names.size() ? " and " : ", ", names[k]);
+    }
+    return text(subject, " is ", values_of(shapes_.nodes[root]));
+  }
+
+  /// The value of an integer that the host can work out.
+  [[nodiscard]] std::optional<Size> number_of(const ir::Node& node) const {
+    if (node.rank != 0 || is_float(node.dtype)) return std::nullopt;
+    if (node.op == Op::literal) return Size{integer_value(node.dtype, node.payload)};
+    if (node.op == Op::scalar) return Size{integer_value(node.dtype, arguments_.scalars[node.payload]), false};
+    if (node.op == Op::extent) return shapes_.nodes[node.operands[0]][node.payload];
+    if (!is_elementwise(node.op)) return std::nullopt;
+    Bits bits[3] = {};
+    DType type = node.dtype;
+    bool fixed = true;
+    for (int k = 0; k < info(node.op).arity; ++k) {
+      const std::optional<Size>& operand = numbers_[node.operands[k]];
+      if (!operand) return std::nullopt;
+      type = program_.nodes[node.operands[k]].dtype;
+      bits[k] = integer_bits(type, operand->value);
+      fixed = fixed && operand->fixed;
+    }
+    return Size{integer_value(node.dtype, ir::fold_integer(node.op, node.dtype, type, bits[0], bits[1], bits[2])),
+                fixed};
+  }
+
+  [[nodiscard]] Shape list_of(const ir::Node& user) const {
+    Shape list;
+    for (NodeId rest = user.operands[1]; rest != ir::no_node; rest = program_.nodes[rest].operands[1]) {
+      const std::optional<Size>& number = numbers_[program_.nodes[rest].operands[0]];
+      if (!number) {
+        fail(ErrorCode::invalid_argument, context(info(user.op).name),
+             ": bounds and extents must be made from integer literals, integer Scalar parameters and other extents");
+      }
+      list.push_back(*number);
+    }
+    return list;
+  }
+
+  [[nodiscard]] Shape broadcast_operands(const ir::Node& node) const {
+    Shape shape = shapes_.nodes[node.operands[0]];
+    for (int k = 1; k < info(node.op).arity; ++k) {
+      const auto wider = broadcast(shape, shapes_.nodes[node.operands[k]]);
+      if (!wider) {
+        std::string operands = describe(node.operands[0]);
+        for (int j = 1; j <= k; ++j) operands += text(", ", describe(node.operands[j]));
+        fail(ErrorCode::shape_mismatch, context(node.op == Op::broadcast_with ? "assignment" : info(node.op).name),
+             ": shapes do not broadcast: ", operands);
+      }
+      if (*wider != shape) check_count(node, *wider);
+      shape = *wider;
+    }
+    return shape;
+  }
+
+  void check_count(const ir::Node& node, const Shape& shape) const {
+    checked_count(context(info(node.op).name), values_of(shape), size_of(node.dtype));
+  }
+
+  [[nodiscard]] Shape reduced(const ir::Node& node) const {
+    Shape shape = shapes_.nodes[node.operands[0]];
+    const bool has_identity = node.op == Op::sum || node.op == Op::prod || node.op == Op::any || node.op == Op::all;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (!has_axis(node.payload, axis)) continue;
+      if (shape[axis].value == 0 && !has_identity) {
+        fail(ErrorCode::invalid_argument, context(info(node.op).name), ": axis ", axis,
+             " is empty: ", describe(node.operands[0]));
+      }
+      shape[axis] = {1};
+    }
+    return shape;
+  }
+
+  [[nodiscard]] Shape reshaped(const ir::Node& node) const {
+    const Shape& source = shapes_.nodes[node.operands[0]];
+    Shape shape = list_of(node);
+    Extents extents = values_of(shape);
+    resolve_reshape(text("reshape in \"", program_.signature->name, "\", where ", describe(node.operands[0])),
+                    values_of(source), extents);
+    const bool all_fixed = element_count(source).fixed && std::ranges::all_of(shape, &Size::fixed);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis].value == -1) shape[axis] = {extents[axis], all_fixed};
+    }
+    return shape;
+  }
+
+  Shape sliced(NodeId id) {
+    const ir::Node& node = program_.nodes[id];
+    Shape shape = shapes_.nodes[node.operands[0]];
+    const Shape bounds = list_of(node);
+    const Size begin = bounds[0];
+    const Size end = bounds[1];
+    const Size step = bounds[2];
+    Size& extent = shape[node.payload];
+    const SliceRange range =
+        resolve_slice(text(context("slice"), ", where ", describe(node.operands[0])), values_of(shape),
+                      static_cast<int>(node.payload), begin.value, end.value, step.value);
+    const bool from_one_end = (begin.value < 0) == (end.value < 0);
+    extent = {range.count, begin.fixed && end.fixed && step.fixed && (extent.fixed || from_one_end)};
+    shapes_.slices[id] = {{range.first, false}, {range.step, step == Size{1} || extent.fixed}};
+    return shape;
+  }
+
+  Shape shape_of(NodeId id) {
+    const ir::Node& node = program_.nodes[id];
+    if (node.op == Op::read) return arguments_.buffers[ir::read_buffer(node)].shape;
+    if (is_elementwise(node.op) || node.op == Op::broadcast_with) return broadcast_operands(node);
+    if (info(node.op).op_class == ir::OpClass::reduction) return reduced(node);
+    if (info(node.op).op_class != ir::OpClass::view) return {};
+
+    const Shape& source = shapes_.nodes[node.operands[0]];
+    Shape shape;
+    switch (node.op) {
+      case Op::permute:
+        for (std::size_t axis = 0; axis < node.rank; ++axis)
+          shape.push_back(source[(node.payload >> (4 * axis)) & 15U]);
+        return shape;
+      case Op::expand_dims:
+        for (std::size_t axis = 0, next = 0; axis < node.rank; ++axis) {
+          shape.push_back(has_axis(node.payload, axis) ? Size{1} : source[next++]);
+        }
+        return shape;
+      case Op::squeeze:
+        for (std::size_t axis = 0; axis < source.size(); ++axis) {
+          if (!has_axis(node.payload, axis)) {
+            shape.push_back(source[axis]);
+          } else if (source[axis].value != 1) {
+            fail(ErrorCode::shape_mismatch, context("squeeze"), ": the extent of axis ", axis,
+                 " is not 1: ", describe(node.operands[0]));
+          }
+        }
+        return shape;
+      case Op::broadcast_to:
+        shape = list_of(node);
+        check_count(node, shape);
+        if (const auto fitted = broadcast_into(source, shape)) return *fitted;
+        fail(ErrorCode::shape_mismatch, context("broadcast_to"), ": ", describe(node.operands[0]),
+             ", which does not broadcast to ", values_of(shape));
+      case Op::reshape: return reshaped(node);
+      case Op::slice: return sliced(id);
+      default: return source;  // `flip`
+    }
+  }
+
+  Shape shape_of(const ir::Statement& statement) {
+    const Shape& value = shapes_.nodes[statement.value];
+    if (statement.buffer >= arguments_.buffers.size()) {
+      return shapes_.results[statement.buffer - arguments_.buffers.size()] = value;
+    }
+    const bool whole = statement.target == ir::no_node;
+    const Shape& target = whole ? arguments_.buffers[statement.buffer].shape : shapes_.nodes[statement.target];
+    if (const auto fitted = broadcast_into(value, target)) return *fitted;
+    fail(ErrorCode::shape_mismatch, context("assignment"), ": ", describe(statement.value), ", but ",
+         whole ? "" : "the view of ", program_.signature->buffers[statement.buffer].name, " is ", values_of(target));
+  }
+
+  const Program& program_;
+  const Arguments& arguments_;
+  Shapes shapes_;
+  std::vector<std::optional<Size>> numbers_;
+};
+
+}  // namespace
+
+Shapes infer_shapes(const Program& program, const Arguments& arguments) { return Inference(program, arguments).take(); }
+
+std::vector<std::uint32_t> shaping_scalars(const Program& program) {
+  std::vector<bool> shapes(program.nodes.size());
+  std::vector<std::uint32_t> scalars;
+  for (auto id = static_cast<NodeId>(program.nodes.size()); id-- > 0;) {
+    const ir::Node& node = program.nodes[id];
+    if (node.op == Op::list) shapes[node.operands[0]] = true;
+    if (!shapes[id]) continue;
+    if (node.op == Op::scalar) scalars.push_back(static_cast<std::uint32_t>(node.payload));
+    for (int k = 0; is_elementwise(node.op) && k < info(node.op).arity; ++k) shapes[node.operands[k]] = true;
+  }
+  std::ranges::sort(scalars);
+  return scalars;
+}
+
+}  // namespace accy::jit

@@ -1,0 +1,20 @@
+// Maps an index into a view to the index of the same element in the view's operand.
+#pragma once
+
+#include "jit/plan/shapes.hpp"
+#include "jit/plan/terms.hpp"
+
+namespace accy::jit {
+
+/// The last `rank` positions, which is how NumPy lines up an operand of lower rank.
+inline Index trailing(const Index& index, std::size_t rank) {
+  return {index.end() - static_cast<std::ptrdiff_t>(rank), index.end()};
+}
+
+/// Broadcasting is applied late: an index may run past an extent of 1 until it meets something that is not elementwise.
+/// This gives the index that is meant.
+Index within(Terms& terms, const Index& index, const Shape& shape);
+
+Index operand_index(Terms& terms, const Program& program, const Shapes& shapes, ir::NodeId view, const Index& index);
+
+}  // namespace accy::jit

@@ -1,0 +1,109 @@
+// Derives alignment from addresses and strides, and decides which stores bypass the caches.
+#include "jit/schedule/accesses.hpp"
+
+#include <algorithm>
+
+#include "jit/schedule/work.hpp"
+
+namespace accy::jit {
+namespace {
+
+/// Leaves room for the steps by which a loop or a vector passes its end.
+constexpr std::int64_t narrow_reach = (std::int64_t{1} << 31U) - (std::int64_t{1} << 24U);
+/// Below this many bytes a row has too large a share of partly written cache lines to be peeled.
+constexpr std::int64_t shortest_peeled_row = 1024;
+
+bool divides_axis(const Stage& stage, const Term& term, std::size_t axis) {
+  if (term.kind != TermKind::quotient) return false;
+  const Term& operand = stage[term.operands[0]];
+  return operand.amount == Size{0} && operand.summands.size() == 1 && stage.factor(term.operands[0], axis) == Size{1};
+}
+
+/// Of a vector of `lanes` that starts at a multiple of `lanes` along the axis.
+int alignment_along(const Stage& stage, const View& view, TermId position, std::size_t axis, int lanes) {
+  const int element = size_of(view.dtype);
+  if (stage.factor(position, axis) != Size{1}) return element;
+  int alignment = std::min(view.alignment, lanes * element);
+  for (const auto& [atom, factor] : stage[position].summands) {
+    if (stage[atom].kind == TermKind::variable && stage[atom].payload == axis) continue;
+    alignment = std::min(alignment, alignment_of(factor.value * element));
+  }
+  return alignment;
+}
+
+/// Writing around the caches saves reading each line first, and pays when the output would not stay there anyway.
+void choose_streaming(Launch& launch, const ScheduleContext& context) {
+  Stage& stage = launch.stage;
+  Schedule& schedule = launch.schedule;
+  const bool on_cores = !context.profile.supports(Feature::workgroups);
+  const double cache = std::min<double>(static_cast<double>(context.profile.last_level_bytes) / 2, 12 << 20);
+  if (!context.tuning.streaming.value_or(on_cores && measure(stage).bytes_written >= cache)) return;
+
+  const auto is_loaded = [&](const Store& store) {
+    return std::ranges::any_of(stage.terms,
+                               [&](const Term& t) { return t.kind == TermKind::load && t.payload == store.view; });
+  };
+  const Store& first = stage.stores.front();
+  for (Store& store : stage.stores) {
+    const View& view = stage.views[store.view];
+    if (!has_axis(stage[store.position].axes, column_axis) || is_loaded(store) ||
+        stage.factor(store.position, schedule.vector_axis()) != Size{1}) {
+      continue;
+    }
+    const int vector = std::min(schedule.lanes * size_of(view.dtype), cache_line);
+    if (&store == &first && store.alignment < vector && schedule.skeleton == Skeleton::cpu_rows &&
+        stage.axes[column_axis].extent.value * size_of(view.dtype) >= shortest_peeled_row &&
+        std::ranges::none_of(stage.terms, &Term::uniform)) {
+      schedule.peeled = schedule.ragged = true;
+    }
+    const View& leader = stage.views[first.view];
+    const bool follows = store.position == first.position && view.dtype == leader.dtype &&
+                         std::min(view.alignment, leader.alignment) >= vector;
+    store.streaming = schedule.peeled ? &store == &first || follows : !on_cores || store.alignment >= vector;
+    if (store.streaming && on_cores) store.alignment = vector;
+  }
+}
+
+}  // namespace
+
+int lanes_within_quotients(const Stage& stage, std::size_t axis, int lanes) {
+  for (const Term& term : stage.terms) {
+    while (divides_axis(stage, term, axis) && term.amount.value % lanes != 0) lanes /= 2;
+  }
+  return lanes;
+}
+
+void describe_accesses(Launch& launch, const ScheduleContext& context) {
+  Stage& stage = launch.stage;
+  Schedule& schedule = launch.schedule;
+  if (context.fit == Fit::any_layout) return;
+  schedule.narrow = stage.reach < narrow_reach;
+
+  const bool on_cores = !context.profile.supports(Feature::workgroups);
+  const std::size_t axis = schedule.vector_axis();
+  const int width = on_cores ? schedule.lanes * schedule.unroll : schedule.lanes;
+  for (TermId id = 0; id < stage.terms.size(); ++id) {
+    Term& term = stage.terms[id];
+    term.uniform = divides_axis(stage, term, axis) && term.amount.value % width == 0;
+    // Cores load as fast from any address, so their code need not differ by alignment.
+    if (term.kind != TermKind::load || on_cores) continue;
+    const bool transposed = std::ranges::count(schedule.transposed, id) != 0;
+    term.alignment = alignment_along(stage, stage.views[term.payload], term.operands[0], transposed ? row_axis : axis,
+                                     schedule.lanes);
+  }
+  for (Store& store : stage.stores) {
+    store.alignment = alignment_along(stage, stage.views[store.view], store.position, axis, schedule.lanes);
+  }
+  choose_streaming(launch, context);
+  for (Store& store : stage.stores) {
+    if (on_cores && !store.streaming) store.alignment = 0;
+  }
+  for (View& view : stage.views) {
+    view.read_only = std::ranges::none_of(stage.stores, [&](const Store& store) {
+      const View& written = stage.views[store.view];
+      return written.origin == view.origin && (!view.temporary || written.offset == view.offset);
+    });
+  }
+}
+
+}  // namespace accy::jit

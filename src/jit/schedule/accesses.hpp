@@ -1,0 +1,14 @@
+// Works out, for the vectors that a schedule uses, what may be assumed of each load and store.
+#pragma once
+
+#include "jit/schedule/schedule.hpp"
+
+namespace accy::jit {
+
+/// Sets alignments, uniform quotients, read-only views, streaming stores and the width of positions.
+void describe_accesses(Launch& launch, const ScheduleContext& context);
+
+/// The widest vector, up to `lanes`, within which no quotient of the axis changes.
+int lanes_within_quotients(const Stage& stage, std::size_t axis, int lanes);
+
+}  // namespace accy::jit

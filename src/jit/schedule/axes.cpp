@@ -1,0 +1,143 @@
+// Reads the order of axes from the strides of a stage's accesses.
+#include "jit/schedule/axes.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+#include "jit/schedule/schedule.hpp"
+#include "jit/schedule/work.hpp"
+
+namespace accy::jit {
+namespace {
+
+/// Shorter runs than this gain nothing from a tile.
+constexpr std::int64_t shortest_tiled_run = 8;
+constexpr std::size_t most_transposed_loads = 4;
+
+struct Traffic {
+  TermId position;
+  double bytes;
+};
+
+/// Stores come first.
+std::vector<Traffic> traffic_of(const Stage& stage) {
+  std::vector<Traffic> traffic;
+  const auto add = [&](TermId position, DType dtype) {
+    traffic.push_back({position, size_of(dtype) * points_of(stage, stage[position].axes)});
+  };
+  for (const Store& store : stage.stores) add(store.position, stage.views[store.view].dtype);
+  for (const Term& term : stage.terms) {
+    if (term.kind == TermKind::load) add(term.operands[0], term.dtype);
+  }
+  return traffic;
+}
+
+/// An axis that does not move the position counts as the farthest.
+std::int64_t distance(const Stage& stage, TermId position, std::size_t axis) {
+  const std::int64_t stride = std::abs(stage.factor(position, axis).value);
+  return stride == 0 ? std::numeric_limits<std::int64_t>::max() : stride;
+}
+
+std::int64_t nearest(const Stage& stage, TermId position, const AxisList& axes) {
+  std::int64_t least = std::numeric_limits<std::int64_t>::max();
+  for (const std::size_t axis : axes) least = std::min(least, distance(stage, position, axis));
+  return least;
+}
+
+bool continues(const Stage& stage, std::size_t outer, std::size_t inner) {
+  for (TermId id = 0; id < stage.terms.size(); ++id) {
+    if (stage.factor(id, outer).value != stage.factor(id, inner).value * stage.axes[inner].extent.value) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+AxisOrder order_axes(const Stage& stage, Fit fit) {
+  AxisOrder order;
+  for (std::size_t axis = 0; axis < stage.axes.size(); ++axis) {
+    const Size extent = stage.axes[axis].extent;
+    if (extent.value == 1 && (extent.fixed || fit == Fit::this_layout)) continue;
+    (stage.axes[axis].reduced ? order.columns : order.rows).push_back(axis);
+  }
+  if (fit == Fit::any_layout) return order;
+
+  const std::vector<Traffic> traffic = traffic_of(stage);
+  const TermId leader =
+      order.columns.empty() ? traffic.front().position : std::ranges::max(traffic, {}, &Traffic::bytes).position;
+  const auto farther = [&](std::size_t a, std::size_t b) {
+    return distance(stage, leader, a) > distance(stage, leader, b);
+  };
+  std::ranges::stable_sort(order.rows, farther);
+  std::ranges::stable_sort(order.columns, farther);
+
+  double lean = 0;
+  for (const auto& [position, bytes] : traffic) {
+    lean += nearest(stage, position, order.rows) < nearest(stage, position, order.columns) ? bytes : -bytes;
+  }
+  order.rows_are_innermost = lean > 0;
+  return order;
+}
+
+Size extent_of(const Stage& stage, const AxisList& axes) {
+  Size extent{1};
+  for (const std::size_t axis : axes) extent = extent * stage.axes[axis].extent;
+  return extent;
+}
+
+AxisList take_run(const Stage& stage, AxisList& axes, std::size_t last) {
+  if (axes.empty()) return {};
+  const auto end = axes.begin() + static_cast<std::ptrdiff_t>(last) + 1;
+  auto begin = end - 1;
+  while (begin != axes.begin() && continues(stage, begin[-1], begin[0])) --begin;
+  AxisList run(begin, end);
+  axes.erase(begin, end);
+  return run;
+}
+
+std::optional<Transposition> find_transposition(const Stage& stage, AxisList axes) {
+  const AxisList columns = take_run(stage, axes, axes.size() - 1);
+  if (axes.empty() || extent_of(stage, columns).value < shortest_tiled_run) return std::nullopt;
+  for (const Term& term : stage.terms) {
+    if (term.kind != TermKind::load || stage.uneven_axes(term.operands[0]) != 0) continue;
+    if (std::abs(stage.factor(term.operands[0], columns.back()).value) < shortest_tiled_run) continue;
+    for (std::size_t k = 0; k < axes.size(); ++k) {
+      if (stage.factor(term.operands[0], axes[k]).value != 1) continue;
+      AxisList batch = axes;
+      AxisList rows = take_run(stage, batch, k);
+      if (extent_of(stage, rows).value >= shortest_tiled_run) return Transposition{batch, rows, columns};
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<TermId> transposed_loads(const Stage& stage) {
+  std::vector<TermId> loads;
+  for (TermId id = 0; id < stage.terms.size() && loads.size() < most_transposed_loads; ++id) {
+    if (stage[id].kind != TermKind::load) continue;
+    const TermId position = stage[id].operands[0];
+    if ((stage.uneven_axes(position) & ~axis_bit(batch_axis)) == 0 && stage.factor(position, row_axis).value == 1 &&
+        std::abs(stage.factor(position, column_axis).value) > 1) {
+      loads.push_back(id);
+    }
+  }
+  return loads;
+}
+
+Stage flatten(const Stage& stage, const AxisList& batch, const AxisList& rows, const AxisList& columns, Fit fit) {
+  Terms terms(fit);
+  TermCopier copier(stage, terms);
+  for (const AxisList* axes : {&batch, &rows, &columns}) {
+    std::vector<Size> extents;
+    for (const std::size_t axis : *axes) extents.push_back(stage.axes[axis].extent);
+    const TermId flat = terms.new_axis(extent_of(stage, *axes), axes == &columns && stage.columns() != 0);
+    const std::vector<TermId> coordinates = terms.coordinates(flat, extents);
+    for (std::size_t k = 0; k < axes->size(); ++k) copier.replace_axis((*axes)[k], coordinates[k]);
+  }
+  terms.new_axis({1});
+  for (const Store& store : stage.stores) copier.copy(store);
+  return prune(terms.stage());
+}
+
+}  // namespace accy::jit

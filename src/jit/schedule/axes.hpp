@@ -1,0 +1,42 @@
+// Orders the axes of a stage by how they lie in memory, and flattens them into the four of a scheduled stage.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "jit/plan/terms.hpp"
+
+namespace accy::jit {
+
+/// Axes, the outermost first.
+using AxisList = std::vector<std::size_t>;
+
+/// The axes of a stage that are longer than 1.
+struct AxisOrder {
+  AxisList rows;
+  AxisList columns;
+  /// Whether most of the data is closer together along a row axis than along any column axis.
+  bool rows_are_innermost = false;
+};
+
+AxisOrder order_axes(const Stage& stage, Fit fit);
+
+Size extent_of(const Stage& stage, const AxisList& axes);
+
+/// Removes and gives the axes from `axes[last]` outwards that every access walks as if they were one.
+AxisList take_run(const Stage& stage, AxisList& axes, std::size_t last);
+
+/// The axes of a map whose loads run along one run of axes, and whose stores run along another.
+struct Transposition {
+  AxisList batch;
+  AxisList rows;
+  AxisList columns;
+};
+std::optional<Transposition> find_transposition(const Stage& stage, AxisList axes);
+
+/// The loads of a flattened stage that are contiguous along rows and strided along columns.
+std::vector<TermId> transposed_loads(const Stage& stage);
+
+Stage flatten(const Stage& stage, const AxisList& batch, const AxisList& rows, const AxisList& columns, Fit fit);
+
+}  // namespace accy::jit

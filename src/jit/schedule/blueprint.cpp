@@ -1,0 +1,112 @@
+// Moves the run-time values of a launch into argument words, and serialises what is left.
+#include "jit/schedule/blueprint.hpp"
+
+#include <bit>
+
+namespace accy::jit {
+namespace {
+
+class KeyWriter {
+ public:
+  template <class... Parts>
+  void operator()(const Parts&... parts) {
+    (write(parts), ...);
+  }
+  std::string take() { return std::move(key_); }
+
+ private:
+  void write(Size size) { (*this)(size.value, size.fixed); }
+
+  /// Seven bits to a byte, so that no number's bytes are the start of another's.
+  template <class Number>
+  void write(Number number) {
+    auto bits = static_cast<std::uint64_t>(number);
+    for (; bits >= 128; bits >>= 7U) key_ += static_cast<char>(bits | 128U);
+    key_ += static_cast<char>(bits);
+  }
+
+  std::string key_;
+};
+
+}  // namespace
+
+std::string Blueprint::key() const {
+  KeyWriter write;
+  const Schedule& s = schedule;
+  write(s.skeleton, s.threads, s.team, s.lanes, s.unroll, s.tile, s.subgroup, s.across, s.resident, s.ragged,
+        s.compensated, s.narrow, s.peeled, s.prefetch, s.rows_per_group, s.row_blocks, s.piece_length, s.pieces,
+        row_blocks_divisor, pieces_divisor, s.transposed.size(), stage.terms.size(), stage.views.size());
+  for (const TermId load : s.transposed) write(load);
+  for (const Axis& axis : stage.axes) write(axis.extent, axis.reduced);
+  for (const Term& t : stage.terms) {
+    write(t.kind, t.op, t.dtype, t.math, t.operands[0] + 1, t.operands[1] + 1, t.operands[2] + 1, t.payload, t.amount,
+          t.alignment, t.uniform, t.summands.size());
+    for (const Summand& summand : t.summands) write(summand.atom, summand.factor);
+  }
+  for (const View& view : stage.views) write(view.dtype, view.read_only);
+  for (const Store& store : stage.stores)
+    write(store.view, store.position, store.value, store.alignment, store.streaming);
+  return write.take();
+}
+
+std::uint64_t encode_divisor(std::int64_t divisor, bool narrow) {
+  const auto value = static_cast<std::uint64_t>(divisor);
+  if (!narrow) return value;
+  const std::uint64_t shift = 31 + std::bit_width(value - 1);
+  return ((std::uint64_t{1} << shift) / value + 1) | shift << 32U;
+}
+
+std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_scalar) {
+  Invocation call{.groups = launch.groups()};
+  Blueprint blueprint{std::move(launch.stage), std::move(launch.schedule)};
+  Stage& stage = blueprint.stage;
+  Schedule& schedule = blueprint.schedule;
+
+  const auto add_word = [&](std::uint64_t bits) {
+    call.words.push_back(bits);
+    return static_cast<std::uint32_t>(call.words.size() - 1);
+  };
+  const auto pass = [&](Size& size) {
+    if (!size.fixed) size.value = add_word(size.value);
+  };
+  const auto pass_divisor = [&](Size& size) {
+    if (!size.fixed) size.value = add_word(encode_divisor(size.value, schedule.narrow));
+  };
+
+  for (View& view : stage.views) {
+    call.patches.push_back({add_word(view.offset), view.origin});
+    view = {.dtype = view.dtype, .read_only = view.read_only};
+  }
+  for (Term& term : stage.terms) {
+    if (term.kind == TermKind::scalar) {
+      call.patches.push_back({add_word(0), first_scalar + static_cast<std::uint32_t>(term.payload)});
+      term.payload = call.patches.back().word;
+    }
+    term.kind == TermKind::quotient ? pass_divisor(term.amount) : pass(term.amount);
+    for (Summand& summand : term.summands) pass(summand.factor);
+  }
+
+  // The outermost of batch, row block and piece is what is left of the group's number, and needs no count.
+  Size& batches = stage.axes[batch_axis].extent;
+  Size& inner = schedule.across ? schedule.row_blocks : schedule.pieces;
+  Size& outer = schedule.across ? schedule.pieces : schedule.row_blocks;
+  if (batches == Size{1} && outer != Size{1}) {
+    outer = {0};
+  } else if (batches == Size{1} && inner != Size{1}) {
+    inner = {0};
+  }
+  batches = stage.axes[piece_axis].extent = {0};
+  stage.reach = 0;
+
+  blueprint.row_blocks_divisor = schedule.row_blocks;
+  blueprint.pieces_divisor = schedule.pieces;
+  pass_divisor(blueprint.row_blocks_divisor);
+  pass_divisor(blueprint.pieces_divisor);
+  for (Size* size : {&stage.axes[row_axis].extent, &stage.axes[column_axis].extent, &schedule.rows_per_group,
+                     &schedule.row_blocks, &schedule.piece_length, &schedule.pieces}) {
+    pass(*size);
+  }
+  return {std::move(blueprint), std::move(call)};
+}
+
+}  // namespace accy::jit

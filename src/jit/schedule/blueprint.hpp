@@ -1,0 +1,47 @@
+// Separates a scheduled stage into what its code depends on, and the arguments that one launch passes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "jit/schedule/schedule.hpp"
+
+namespace accy::jit {
+
+/// All that a skeleton sees. It holds nothing of the call that it came from, so code built from it is right for every
+/// call that gives an equal blueprint:
+///  - a size that is not fixed holds, in place of its value, the argument word that will;
+///  - the address of view `k` is in word `k`, and a scalar's payload is its word;
+///  - a word that holds a divisor holds it as `encode_divisor` gives it;
+///  - a count of row blocks or pieces is a fixed 0 when it takes all that is left of the group's number.
+struct Blueprint {
+  Stage stage;
+  Schedule schedule;
+  Size row_blocks_divisor{1};
+  Size pieces_divisor{1};
+
+  /// Equal exactly for equal blueprints.
+  [[nodiscard]] std::string key() const;
+};
+
+/// A word to which a launch adds the address of a buffer or the bits of a scalar.
+struct Patch {
+  std::uint32_t word = 0;
+  /// Counts through the kernel's buffers, then the temporaries as one, then its scalars.
+  std::uint32_t source = 0;
+};
+
+struct Invocation {
+  std::int64_t groups = 0;
+  std::vector<std::uint64_t> words;
+  std::vector<Patch> patches;
+};
+
+/// For narrow positions, a multiplier in the low half and a shift in the high one: n / d = n * multiplier >> shift for
+/// every n below 2^31. Otherwise the divisor itself.
+std::uint64_t encode_divisor(std::int64_t divisor, bool narrow);
+
+/// `first_scalar` is the patch source of the kernel's first scalar.
+std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_scalar);
+
+}  // namespace accy::jit

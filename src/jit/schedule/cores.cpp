@@ -1,0 +1,183 @@
+// Schedules for CPUs: how many tasks a stage is worth, and how wide and how far ahead its loops run.
+#include "jit/schedule/accesses.hpp"
+#include "jit/schedule/axes.hpp"
+#include "jit/schedule/devices.hpp"
+#include "jit/schedule/work.hpp"
+
+namespace accy::jit {
+namespace {
+
+/// A task shorter than this, in cycles, costs more to hand to another core than to run.
+constexpr double shortest_task = 24'000;
+constexpr double bytes_per_cycle = 16;
+/// Stands in for the core count where results may not depend on it.
+constexpr int nominal_cores = 32;
+constexpr int widest_step = 128;
+/// A block of rows' running results stays in the first-level cache.
+constexpr int across_tile_bytes = 16 << 10;
+
+class CoreScheduler {
+ public:
+  CoreScheduler(const Stage& stage, const ScheduleContext& context)
+      : stage_(stage),
+        context_(context),
+        tuning_(context.tuning),
+        work_(measure(stage)),
+        order_(order_axes(stage, context.fit)) {
+    const int lanes = std::max(context.profile.vector_bytes / work_.widest_value, 2);
+    lanes_ = tuned_or(tuning_.lanes, lanes, lanes);
+    const double cost = work_.operations_per_point();
+    unroll_ = tuned_or(tuning_.unroll, widest_step / lanes_, std::min(cost <= 32 ? 4 : 2, widest_step / lanes_));
+    cores_ = context.reproducible ? nominal_cores : context.profile.compute_units;
+    const double cycles = work_.bytes() / bytes_per_cycle + work_.operations / lanes;
+    const double most = cores_ == 1 ? 1 : cores_ * (tuning_.waves > 0 ? tuning_.waves : 4);
+    tasks_ = static_cast<std::int64_t>(std::clamp(cycles / shortest_task, 1.0, most));
+    if (tasks_ > cores_) tasks_ -= tasks_ % cores_;
+  }
+
+  Launch run() {
+    if (context_.fit == Fit::any_layout) return any_layout();
+    if (order_.columns.empty()) {
+      const auto transposition = find_transposition(stage_, order_.rows);
+      return transposition ? tiles(*transposition) : map();
+    }
+    const bool short_rows = extent_of(stage_, order_.columns).value * 2 < lanes_;
+    const bool many_rows = extent_of(stage_, order_.rows).value >= lanes_;
+    return order_.rows_are_innermost || (short_rows && many_rows) ? across() : rows();
+  }
+
+ private:
+  /// Narrows the step to suit short runs and quotients, and drops the tail where there can be none.
+  void fit_step(Launch& launch, bool is_short_run) const {
+    Schedule& schedule = launch.schedule;
+    const std::size_t axis = schedule.vector_axis();
+    const Size length = launch.stage.axes[axis].extent;
+    schedule.lanes = lanes_;
+    schedule.unroll = unroll_;
+    if (is_short_run || length.fixed) {
+      schedule.lanes = power_above(length.value, lanes_);
+      schedule.unroll = power_below(length.value / lanes_, unroll_);
+    }
+    if (const int whole = lanes_within_quotients(launch.stage, axis, schedule.lanes * schedule.unroll); whole >= 4) {
+      schedule.lanes = std::min(schedule.lanes, whole);
+      schedule.unroll = whole / schedule.lanes;
+    }
+    schedule.ragged = !length.fixed || length.value % (schedule.lanes * schedule.unroll) != 0;
+  }
+
+  /// Whole rows if there are enough of them, and otherwise pieces of single rows.
+  void divide_rows(Launch& launch, bool may_split) const {
+    const Size rows = launch.stage.axes[row_axis].extent;
+    const std::int64_t enough = launch.stage.phase_count() > 0 ? std::min<std::int64_t>(tasks_, cores_) : tasks_;
+    set_rows_per_group(launch, rows == Size{1} ? rows : Size{std::max<std::int64_t>(rows.value / tasks_, 1), false});
+    const std::int64_t pieces =
+        may_split && rows.value < enough ? divide_up(tasks_, std::max<std::int64_t>(rows.value, 1)) : 1;
+    const bool stays_whole = !may_split || (launch.stage.axes[column_axis].extent.fixed && pieces == 1);
+    if (!stays_whole) divide_columns(launch, pieces, widest_step, context_.fit);
+  }
+
+  Launch any_layout() const {
+    const bool is_map = order_.columns.empty();
+    Launch launch{
+        flatten(stage_, {}, is_map ? AxisList{} : order_.rows, is_map ? order_.rows : order_.columns, context_.fit),
+        {.lanes = std::max(context_.profile.vector_bytes / 8, 2), .compensated = true}};
+    divide_rows(launch, is_map);
+    return launch;
+  }
+
+  Launch map() const {
+    AxisList rows = order_.rows;
+    AxisList columns = take_run(stage_, rows, rows.size() - 1);
+    // Vectors that span several short runs gather some operands, but fill their lanes.
+    if (extent_of(stage_, columns).value * 2 <= lanes_) {
+      rows.clear();
+      columns = order_.rows;
+    }
+    Launch launch{flatten(stage_, {}, rows, columns, context_.fit), {}};
+    fit_step(launch, !rows.empty());
+    divide_rows(launch, true);
+    return launch;
+  }
+
+  Launch tiles(const Transposition& axes) const {
+    Launch launch{flatten(stage_, axes.batch, axes.rows, axes.columns, context_.fit), {}};
+    Schedule& schedule = launch.schedule;
+    schedule.transposed = transposed_loads(launch.stage);
+    fit_step(launch, true);
+    const auto point_bytes = static_cast<std::int64_t>(schedule.transposed.size()) * work_.widest_access;
+    int tile = 256;
+    while (tile > widest_step &&
+           (tile * tile * point_bytes * 4 > context_.profile.l2_bytes || work_.points < 1.0 * tile * tile * cores_)) {
+      tile /= 2;
+    }
+    schedule.tile = std::max(tuned_or(tuning_.tile, 512, tile), schedule.lanes * schedule.unroll);
+    set_rows_per_group(launch, {schedule.tile});
+    set_piece_length(launch, {schedule.tile});
+    return launch;
+  }
+
+  Launch rows() const {
+    Launch launch{flatten(stage_, {}, order_.rows, order_.columns, context_.fit), {}};
+    Schedule& schedule = launch.schedule;
+    fit_step(launch, !order_.rows.empty());
+    divide_rows(launch, context_.may_split);
+    const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
+    schedule.compensated = columns > longest_plain_sum * schedule.lanes * schedule.unroll;
+
+    const bool revisits = launch.stage.phase_count() > 1 || work_.bytes_written >= work_.points;
+    const int capacity = power_below(context_.profile.l2_bytes / 4 / work_.widest_value, 1 << 20);
+    if (revisits && schedule.pieces == Size{1} && columns <= capacity) {
+      schedule.resident = true;
+      schedule.tile = capacity;
+      schedule.prefetch =
+          columns * work_.widest_access >= 1024 &&
+          work_.bytes() > static_cast<double>(context_.profile.l2_bytes) * context_.profile.compute_units;
+    }
+    return launch;
+  }
+
+  Launch across() const {
+    AxisList batch = order_.rows;
+    AxisList rows = take_run(stage_, batch, batch.size() - 1);
+    Launch launch{flatten(stage_, batch, rows, order_.columns, context_.fit),
+                  {.skeleton = Skeleton::cpu_across, .across = true}};
+    Schedule& schedule = launch.schedule;
+    fit_step(launch, true);
+    const std::int64_t batches = launch.stage.axes[batch_axis].extent.value;
+    const std::int64_t length = launch.stage.axes[row_axis].extent.value;
+    const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
+    schedule.compensated = columns > longest_plain_sum * 4;
+    schedule.tile =
+        std::max(tuned_or(tuning_.tile, 1 << 14, across_tile_bytes / std::max(work_.widest_value, 4)), widest_step);
+
+    // Long runs stream best, so one pass over many columns is divided by columns. Several passes want a block that
+    // stays in the cache between them.
+    const bool one_pass = launch.stage.phase_count() == 1 && work_.bytes_written < work_.points;
+    const bool by_columns = context_.may_split && one_pass && columns >= 64 * tasks_;
+    const std::int64_t blocks = std::max(divide_up(length, schedule.tile), by_columns ? 1 : divide_up(tasks_, batches));
+    set_rows_per_group(launch, {round_up(divide_up(length, blocks), widest_step), false});
+    const std::int64_t groups = batches * schedule.row_blocks.value;
+    if (context_.may_split && (by_columns || groups < std::min<std::int64_t>(tasks_, cores_))) {
+      divide_columns(launch, divide_up(tasks_, groups), 8, context_.fit);
+    }
+    return launch;
+  }
+
+  const Stage& stage_;
+  const ScheduleContext& context_;
+  const Tuning& tuning_;
+  Work work_;
+  AxisOrder order_;
+  int lanes_ = 1;
+  int unroll_ = 1;
+  int cores_ = 1;
+  std::int64_t tasks_ = 1;
+};
+
+}  // namespace
+
+Launch schedule_for_cores(const Stage& stage, const ScheduleContext& context) {
+  return CoreScheduler(stage, context).run();
+}
+
+}  // namespace accy::jit

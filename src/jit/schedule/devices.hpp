@@ -1,0 +1,58 @@
+// The schedulers for the two kinds of device, and the arithmetic that they share.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "jit/schedule/schedule.hpp"
+
+namespace accy::jit {
+
+/// For a few cores with wide vectors.
+Launch schedule_for_cores(const Stage& stage, const ScheduleContext& context);
+/// For many groups of threads.
+Launch schedule_for_groups(const Stage& stage, const ScheduleContext& context);
+
+/// A plain running sum may take this many terms before its error outgrows that of pairwise summation.
+inline constexpr std::int64_t longest_plain_sum = 32;
+
+/// The least power of two that is at least `value`, up to `most`.
+inline int power_above(std::int64_t value, int most) {
+  return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(value, 1, most))));
+}
+
+/// The greatest power of two that is at most `value`, from 1 up to `most`.
+inline int power_below(std::int64_t value, int most) {
+  return static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(std::clamp<std::int64_t>(value, 1, most))));
+}
+
+/// The tuned value as a power of two up to `most`, if there is one.
+inline int tuned_or(int tuned, int most, int otherwise) { return tuned > 0 ? power_below(tuned, most) : otherwise; }
+
+/// How many blocks of `length` cover `extent`.
+inline Size block_count(Size extent, Size length) {
+  return {std::max<std::int64_t>(divide_up(extent.value, length.value), 1), extent.fixed && length.fixed};
+}
+
+inline void set_rows_per_group(Launch& launch, Size rows) {
+  launch.schedule.rows_per_group = rows;
+  launch.schedule.row_blocks = block_count(launch.stage.axes[row_axis].extent, rows);
+}
+
+inline void set_piece_length(Launch& launch, Size length) {
+  launch.schedule.piece_length = length;
+  launch.schedule.pieces = block_count(launch.stage.axes[column_axis].extent, length);
+}
+
+/// Divides the columns into about `wanted` pieces, each a whole number of steps. A reduction that stays whole gets a
+/// fixed count of 1, which is what keeps it in one launch.
+inline void divide_columns(Launch& launch, std::int64_t wanted, std::int64_t step, Fit fit) {
+  const std::int64_t columns = std::max<std::int64_t>(launch.stage.axes[column_axis].extent.value, 1);
+  set_piece_length(launch, {round_up(divide_up(columns, std::max<std::int64_t>(wanted, 1)), step), false});
+  if (launch.schedule.pieces.value == 1 && launch.stage.phase_count() > 0 && fit == Fit::this_layout) {
+    launch.schedule.pieces = {1};
+    launch.schedule.piece_length = {0};
+  }
+}
+
+}  // namespace accy::jit

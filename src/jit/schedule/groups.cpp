@@ -1,0 +1,208 @@
+// Schedules for GPUs: enough groups to fill the device, and enough bytes in flight in each thread to keep memory busy.
+#include "jit/schedule/accesses.hpp"
+#include "jit/schedule/axes.hpp"
+#include "jit/schedule/devices.hpp"
+#include "jit/schedule/work.hpp"
+#include "jit/text.hpp"
+
+namespace accy::jit {
+namespace {
+
+constexpr int threads_per_unit = 2048;
+/// The most elements of one array that a thread keeps in registers from phase to phase.
+constexpr int most_resident_elements = 32;
+/// A thread that takes fewer elements than this does not repay the extra launches of a split.
+constexpr int shortest_split_share = 16;
+
+class GroupScheduler {
+ public:
+  GroupScheduler(const Stage& stage, const ScheduleContext& context)
+      : stage_(stage),
+        context_(context),
+        profile_(context.profile),
+        tuning_(context.tuning),
+        work_(measure(stage)),
+        order_(order_axes(stage, context.fit)),
+        most_threads_(power_below(profile_.limits.threads_per_group, 1024)),
+        device_threads_(std::int64_t{profile_.compute_units} * threads_per_unit),
+        general_(context.fit == Fit::any_layout) {
+    const int lanes = general_ ? 1 : std::clamp(profile_.vector_bytes / work_.widest_access, 1, 16);
+    lanes_ = tuned_or(tuning_.lanes, lanes, lanes);
+  }
+
+  Launch run() {
+    if (order_.columns.empty()) {
+      const auto transposition = general_ ? std::nullopt : find_transposition(stage_, order_.rows);
+      return transposition ? tiles(*transposition) : map();
+    }
+    Launch launch{flatten(stage_, {}, order_.rows, order_.columns, context_.fit), {.skeleton = Skeleton::gpu_rows}};
+    const std::optional<int> team = requested_team(launch.stage);
+    if (order_.rows_are_innermost && !team) {
+      across(launch);
+    } else {
+      along(launch, team);
+    }
+    Schedule& schedule = launch.schedule;
+    const int subgroup = profile_.supports(Feature::subgroup_shuffle) ? profile_.subgroup_size : 1;
+    schedule.subgroup = schedule.threads % subgroup == 0 ? subgroup : 1;
+    return launch;
+  }
+
+ private:
+  [[nodiscard]] int threads_or(int usual) const {
+    return tuned_or(tuning_.threads, most_threads_, std::min(usual, most_threads_));
+  }
+
+  /// The widest vector that divides `length`.
+  [[nodiscard]] int lanes_dividing(std::int64_t length) const {
+    return static_cast<int>((length | lanes_) & -(length | lanes_));
+  }
+
+  [[nodiscard]] std::optional<int> requested_team(const Stage& flat) const {
+    if (context_.row_schedule == nullptr || general_) return std::nullopt;
+    const auto* choice =
+        context_.row_schedule->resolve({flat.axes[row_axis].extent.value, flat.axes[column_axis].extent.value});
+    if (choice == nullptr) return std::nullopt;
+    if (choice->front() > profile_.limits.threads_per_group) {
+      fail(ErrorCode::capability_mismatch, "row schedule \"", context_.row_schedule->text(), "\" for \"",
+           context_.kernel_name, "\" asks for ", choice->front(), " threads, but a group on ", profile_.identity,
+           " has at most ", profile_.limits.threads_per_group);
+    }
+    return static_cast<int>(choice->front());
+  }
+
+  [[nodiscard]] Launch map() const {
+    Launch launch{flatten(stage_, {}, {}, order_.rows, context_.fit), {.skeleton = Skeleton::gpu_map}};
+    Schedule& schedule = launch.schedule;
+    const Size length = launch.stage.axes[column_axis].extent;
+    schedule.threads = threads_or(256);
+    schedule.lanes = length.value < lanes_ ? 1 : lanes_;
+    const bool large = !general_ && length.value >= 4 * device_threads_ * schedule.lanes;
+    const int step_bytes = schedule.lanes * work_.widest_access;
+    schedule.unroll = tuned_or(tuning_.unroll, 8, large ? std::clamp(32 / step_bytes, 1, 4) : 1);
+    schedule.ragged = schedule.lanes > 1 && (!length.fixed || length.value % schedule.lanes != 0);
+    set_piece_length(launch, {schedule.threads * schedule.lanes * schedule.unroll});
+    return launch;
+  }
+
+  [[nodiscard]] Launch tiles(const Transposition& axes) const {
+    Launch launch{flatten(stage_, axes.batch, axes.rows, axes.columns, context_.fit),
+                  {.skeleton = Skeleton::gpu_tiles}};
+    Schedule& schedule = launch.schedule;
+    schedule.transposed = transposed_loads(launch.stage);
+    const std::int64_t rows = launch.stage.axes[row_axis].extent.value;
+    const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
+    const auto point_bytes = static_cast<std::int64_t>(schedule.transposed.size()) * work_.widest_access;
+    const bool large = std::min(rows, columns) >= 64 && work_.points >= 16.0 * static_cast<double>(device_threads_);
+    int tile = std::max(tuned_or(tuning_.tile, 64, large ? 64 : 32), 16);
+    while (tile * (tile + 1) * point_bytes > std::min<std::int64_t>(profile_.limits.shared_bytes, 40 << 10)) tile /= 2;
+    schedule.tile = tile;
+    schedule.lanes = std::min(lanes_dividing(rows | columns), 4);
+    schedule.threads = std::clamp(threads_or(256), tile, tile * tile / schedule.lanes);
+    schedule.unroll = tile * tile / schedule.lanes / schedule.threads;
+    set_rows_per_group(launch, {tile});
+    set_piece_length(launch, {tile});
+    return launch;
+  }
+
+  /// Teams run along their rows. A row that fits the registers of a team is read once.
+  void along(Launch& launch, std::optional<int> requested) const {
+    Schedule& schedule = launch.schedule;
+    const std::int64_t rows = launch.stage.axes[row_axis].extent.value;
+    const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
+    const int lanes = lanes_dividing(columns);
+    const std::int64_t vectors = columns / lanes;
+    const int most_elements = most_resident_elements * 4 / std::max(work_.widest_value, 4);
+
+    const int share = tuned_or(tuning_.unroll, 16, std::clamp(most_elements / 2 / lanes, 1, 8));
+    const int whole_line = power_above(vectors, std::max(128 / (lanes * work_.widest_access), 1));
+    const int to_fill_device =
+        power_above(std::min(vectors, device_threads_ / 4 / std::max<std::int64_t>(rows, 1)), 256);
+    int team = requested.value_or(
+        std::min(std::max({power_above(divide_up(vectors, share), 512), whole_line, to_fill_device}), most_threads_));
+    if (!requested && divide_up(vectors, team) * lanes > most_elements) team = most_threads_;
+
+    const std::int64_t steps = divide_up(vectors, team);
+    if (!general_ && steps * lanes <= most_elements && steps <= 16) {
+      schedule.resident = true;
+      schedule.lanes = lanes;
+      schedule.unroll = static_cast<int>(steps <= 4 ? steps : round_up(steps, steps <= 8 ? 2 : 4));
+      schedule.ragged = vectors != std::int64_t{team} * schedule.unroll;
+      schedule.team = team;
+      schedule.threads = requested ? team : std::max(team, threads_or(128));
+      set_rows_per_group(launch, {schedule.threads / team});
+      return;
+    }
+    const bool fills_device = rows * most_threads_ >= device_threads_ / 2 && !general_;
+    schedule.threads = schedule.team = requested.value_or(threads_or(fills_device || !context_.may_split ? 512 : 256));
+    schedule.lanes = rows == 1 ? lanes_ : lanes;
+    schedule.ragged = schedule.lanes > 1 && rows == 1;
+    schedule.unroll = tuned_or(tuning_.unroll, 16, general_ ? 1 : schedule.lanes == 1 ? 8 : 4);
+    set_rows_per_group(launch, {1});
+    divide_long_rows(launch, schedule.lanes);
+  }
+
+  /// Neighbouring threads take neighbouring rows, and a team's members take turns at the columns.
+  void across(Launch& launch) const {
+    Schedule& schedule = launch.schedule;
+    const std::int64_t rows = launch.stage.axes[row_axis].extent.value;
+    const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
+    schedule.across = true;
+    schedule.lanes = std::min(lanes_dividing(rows), 4);
+    schedule.threads = threads_or(256);
+    const int side_by_side =
+        power_above(rows / schedule.lanes, std::min(tuned_or(tuning_.tile, 256, 32), schedule.threads));
+    const bool rows_fill_device = rows / schedule.lanes >= device_threads_ && columns <= longest_plain_sum;
+    schedule.team = rows_fill_device ? 1 : power_above(divide_up(columns, 4), schedule.threads / side_by_side);
+    set_rows_per_group(launch, {schedule.threads / schedule.team * schedule.lanes});
+
+    const std::int64_t steps = divide_up(columns, schedule.team);
+    schedule.resident =
+        steps * schedule.lanes * std::max(work_.widest_value, 4) <= most_resident_elements * 4 && steps <= 8;
+    schedule.ragged = schedule.resident;
+    schedule.unroll =
+        schedule.resident ? power_above(steps, 8) : tuned_or(tuning_.unroll, 16, schedule.lanes == 1 ? 8 : 4);
+    if (!schedule.resident) divide_long_rows(launch, 1);
+  }
+
+  void divide_long_rows(Launch& launch, int column_lanes) const {
+    Schedule& schedule = launch.schedule;
+    const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
+    const std::int64_t step = std::int64_t{schedule.team} * column_lanes * schedule.unroll;
+    const std::int64_t threads = schedule.row_blocks.value * schedule.threads;
+    const bool one_pass = launch.stage.phase_count() == 1 && work_.bytes_written < work_.points;
+
+    std::int64_t pieces = 1;
+    if (threads < (one_pass ? device_threads_ : device_threads_ / 4)) {
+      const std::int64_t groups = std::int64_t{profile_.compute_units} * (tuning_.waves > 0 ? tuning_.waves : 32);
+      const std::int64_t worthwhile = columns / std::max(step, std::int64_t{schedule.team} * shortest_split_share);
+      pieces = worthwhile < 4 ? 1 : std::min(divide_up(groups, schedule.row_blocks.value), worthwhile);
+    }
+    if (const std::int64_t limit = profile_.limits.loop_iterations; limit != 0) {
+      // Half of the limit is left for tails and for loops inside math functions.
+      pieces = std::max(pieces, divide_up(divide_up(columns, step) * (launch.stage.phase_count() + 1), limit / 2));
+    }
+    if (context_.may_split) divide_columns(launch, pieces, step, context_.fit);
+    const std::int64_t length = schedule.pieces == Size{1} ? columns : schedule.piece_length.value;
+    schedule.compensated = general_ || length > longest_plain_sum * step;
+  }
+
+  const Stage& stage_;
+  const ScheduleContext& context_;
+  const DeviceProfile& profile_;
+  const Tuning& tuning_;
+  Work work_;
+  AxisOrder order_;
+  int most_threads_;
+  std::int64_t device_threads_;
+  bool general_;
+  int lanes_ = 1;
+};
+
+}  // namespace
+
+Launch schedule_for_groups(const Stage& stage, const ScheduleContext& context) {
+  return GroupScheduler(stage, context).run();
+}
+
+}  // namespace accy::jit

@@ -1,0 +1,90 @@
+// How a stage is spread over groups, threads and vector lanes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <accy/runtime/profile.hpp>
+
+#include "jit/plan/fusion.hpp"
+#include "jit/schedule/schedule_text.hpp"
+
+namespace accy::jit {
+
+/// A scheduled stage has these four axes. A piece is a run of columns that one group takes.
+inline constexpr std::size_t batch_axis = 0;
+inline constexpr std::size_t row_axis = 1;
+inline constexpr std::size_t column_axis = 2;
+inline constexpr std::size_t piece_axis = 3;
+
+enum class Skeleton : std::uint8_t {
+  cpu_rows,    ///< Vectors run along each row. A map is the case with no reduction.
+  cpu_across,  ///< Vectors hold many rows, and step through the columns.
+  gpu_map,
+  gpu_tiles,  ///< A map that transposes some of its loads through shared memory.
+  gpu_rows,   ///< A team of threads takes each row.
+};
+
+struct Schedule {
+  Skeleton skeleton = Skeleton::cpu_rows;
+  int threads = 1;  ///< In a group.
+  int team = 1;     ///< Threads that share a row.
+  int lanes = 1;
+  int unroll = 1;    ///< Vectors that a thread takes in one step.
+  int tile = 0;      ///< The most rows, or rows and columns, of a group's block in scratch memory.
+  int subgroup = 1;  ///< Threads that may exchange values by shuffles.
+
+  bool across = false;       ///< Lanes hold rows rather than columns.
+  bool resident = false;     ///< A row is visited in one step, or through scratch memory, so values outlast a phase.
+  bool ragged = true;        ///< The length may not be a whole number of vectors, or of steps if it is one step.
+  bool compensated = false;  ///< Sums are so long that the running total carries its rounding error.
+  bool narrow = false;       ///< Positions fit in 32 bits.
+  bool peeled = false;       ///< Rows start with a short vector, so that the first store is aligned after it.
+  bool prefetch = false;     ///< The next row is fetched while this one is computed.
+  std::vector<TermId> transposed;  ///< The loads that go through a tile.
+
+  Size rows_per_group{1};
+  Size row_blocks{1};
+  Size piece_length{0};
+  Size pieces{1};
+
+  [[nodiscard]] std::size_t vector_axis() const { return across ? row_axis : column_axis; }
+};
+
+std::string to_string(const Schedule& schedule);
+
+/// Departures from the scheduler's own choices. Zero leaves a choice to it; a value that cannot work is ignored.
+struct Tuning {
+  int threads = 0;
+  int lanes = 0;
+  int unroll = 0;
+  int tile = 0;
+  int waves = 0;  ///< Groups for each compute unit, where the work is divided by choice.
+  std::optional<bool> streaming{};
+
+  friend bool operator==(const Tuning&, const Tuning&) = default;
+};
+
+struct ScheduleContext {
+  const DeviceProfile& profile;
+  std::string_view kernel_name{};
+  Fit fit = Fit::this_layout;
+  bool reproducible = false;
+  const ScheduleText* row_schedule = nullptr;
+  Tuning tuning{};
+  bool may_split = true;  ///< Whether the columns of a reduction may be divided among groups.
+};
+
+struct Launch {
+  Stage stage;
+  Schedule schedule;
+
+  [[nodiscard]] std::int64_t groups() const;
+};
+
+/// One launch, or several when few long rows would leave the device idle.
+std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries);
+
+}  // namespace accy::jit

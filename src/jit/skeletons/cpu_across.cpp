@@ -1,0 +1,118 @@
+// The CPU's reductions over axes that are far apart in memory. Each lane holds a row. A block of rows keeps its totals
+// in scratch memory and takes a few columns at a time, so that memory is read in a few long runs.
+#include "jit/skeletons/reducer.hpp"
+#include "jit/skeletons/skeletons.hpp"
+#include "jit/skeletons/sweep.hpp"
+
+namespace accy::jit {
+namespace {
+
+/// As many runs as the hardware prefetchers follow well.
+constexpr int columns_at_a_time = 8;
+
+/// The running total of one reduction for each row of the block.
+class Totals {
+ public:
+  Totals(Frame& frame, const Reducer& reducer) : reducer(reducer), builder_(frame.builder) {
+    for (const Value part : reducer.start_total(1)) {
+      parts_.push_back(frame.scratch(part.element(), frame.schedule.tile + wide_lanes(frame.schedule)));
+    }
+  }
+
+  [[nodiscard]] Partial load(Value at, int lanes) const {
+    Partial total;
+    for (const kir::MemoryId part : parts_) total.push_back(builder_.load(part, at, lanes));
+    return total;
+  }
+
+  void store(Value at, const Partial& total) const {
+    for (std::size_t k = 0; k < parts_.size(); ++k) builder_.store(parts_[k], at, total[k]);
+  }
+
+  const Reducer reducer;
+
+ private:
+  kir::Builder& builder_;
+  std::vector<kir::MemoryId> parts_;
+};
+
+class Across {
+ public:
+  explicit Across(Frame& frame)
+      : frame_(frame), builder_(frame.builder), share_(frame.share()), group_(frame, share_) {}
+
+  void build() {
+    group_.hoist(0);
+    for (; phase_ < frame_.stage.phase_count(); ++phase_) reduce();
+
+    const auto per_column = [&](const Store& store) { return frame_.stage.is_per_column(store); };
+    if (std::ranges::any_of(frame_.stage.stores, per_column)) {
+      for_columns([&](const Scope& rows, Value /*at*/, Value begin, Value end) {
+        builder_.for_(begin, end, 1, [&](Value column) {
+          Scope scope = rows.at(column_axis, column);
+          scope.write(scope.compute_stores(true));
+        });
+      });
+    }
+    for_rows([&](Scope& rows, Value /*at*/) { rows.write(rows.compute_stores(false)); });
+  }
+
+ private:
+  /// `at` is the first row's place in the block. The results of earlier phases are defined.
+  void for_rows(const std::function<void(Scope& rows, Value at)>& body) {
+    sweep(frame_, share_.row_begin, share_.row_end, [&](const Step& step) {
+      Scope rows = group_.over(row_axis, step.first, step.lanes, step.mask);
+      const Value at = step.first - share_.row_begin;
+      for (const Totals& totals : finished_) {
+        const Reducer& reducer = totals.reducer;
+        rows.define(reducer.term(), reducer.result(reducer.finish_total(totals.load(at, step.lanes))));
+      }
+      rows.hoist(phase_);
+      body(rows, at);
+    });
+  }
+
+  void for_columns(const std::function<void(const Scope& rows, Value at, Value begin, Value end)>& body) {
+    builder_.for_(share_.column_begin, share_.column_end, columns_at_a_time, [&](Value begin) {
+      const Value end = minimum(begin + columns_at_a_time, share_.column_end);
+      for_rows([&](const Scope& rows, Value at) { body(rows, at, begin, end); });
+    });
+  }
+
+  void reduce() {
+    const std::vector<Reducer> reducers = reducers_of(frame_, phase_);
+    std::vector<Totals> running;
+    running.reserve(reducers.size());
+    for (const Reducer& reducer : reducers) running.emplace_back(frame_, reducer);
+    sweep_wide(frame_, frame_.index(0), share_.row_end - share_.row_begin, [&](const Step& step) {
+      for (const Totals& totals : running) totals.store(step.first, totals.reducer.start_total(step.lanes));
+    });
+
+    for_columns([&](const Scope& rows, Value at, Value begin, Value end) {
+      const auto partials = carry(reducers, [&](const Reducer& reducer) { return reducer.identity(rows.lanes()); });
+      builder_.for_(begin, end, 1, [&](Value column) {
+        Scope scope = rows.at(column_axis, column);
+        for (std::size_t k = 0; k < reducers.size(); ++k) {
+          partials[k].set(reducers[k].combine(partials[k].get(), reducers[k].element(scope)));
+        }
+      });
+      for (std::size_t k = 0; k < reducers.size(); ++k) {
+        running[k].store(at, reducers[k].add_to_total(running[k].load(at, rows.lanes()), partials[k].get()));
+      }
+    });
+    for (const Totals& totals : running) finished_.push_back(totals);
+  }
+
+  Frame& frame_;
+  kir::Builder& builder_;
+  Share share_;
+  Scope group_;
+  std::vector<Totals> finished_;
+  int phase_ = 0;
+};
+
+}  // namespace
+
+void build_cpu_across(Frame& frame) { Across(frame).build(); }
+
+}  // namespace accy::jit

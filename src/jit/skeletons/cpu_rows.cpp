@@ -1,0 +1,185 @@
+// The CPU's map and row pipeline: for each row, one sweep for each phase of reductions and one for the stores.
+#include <algorithm>
+
+#include "jit/skeletons/cpu_tiles.hpp"
+#include "jit/skeletons/reducer.hpp"
+#include "jit/skeletons/skeletons.hpp"
+#include "jit/skeletons/sweep.hpp"
+
+namespace accy::jit {
+namespace {
+
+/// Work that is dearer than this, in additions, is kept for later sweeps rather than done again.
+constexpr int worth_keeping = 10;
+constexpr std::size_t most_kept = 4;
+/// Wide steps that are summed plainly before they join a compensated total.
+constexpr int block_steps = 16;
+
+/// A value that one sweep leaves in scratch memory for later ones.
+struct Kept {
+  TermId term;
+  int sweep;
+  kir::MemoryId memory;
+};
+
+std::vector<TermId> roots_of_sweep(const Stage& stage, int sweep) {
+  std::vector<TermId> roots;
+  for (const TermId reduction : stage.reductions(sweep)) roots.push_back(stage[reduction].operands[0]);
+  for (const Store& store : stage.stores) {
+    if (sweep == stage.phase_count()) roots.push_back(store.value);
+  }
+  return roots;
+}
+
+std::vector<Kept> choose_kept(Frame& frame) {
+  const Stage& stage = frame.stage;
+  std::vector<int> cost(stage.terms.size());
+  for (TermId id = 0; id < stage.terms.size(); ++id) {
+    const Term& term = stage[id];
+    if (!has_axis(term.axes, column_axis)) continue;
+    if (term.kind == TermKind::load && stage.factor(term.operands[0], column_axis) != Size{1}) cost[id] = worth_keeping;
+    if (term.kind != TermKind::compute) continue;
+    cost[id] = info(term.op).cost;
+    term.for_each_input([&](TermId input) { cost[id] = std::min(cost[id] + cost[input], worth_keeping); });
+  }
+
+  std::vector<Kept> kept;
+  std::vector<std::optional<int>> first_sweep(stage.terms.size());
+  for (int sweep = 0; sweep <= stage.phase_count(); ++sweep) {
+    std::vector<bool> needed(stage.terms.size());
+    for (const TermId root : roots_of_sweep(stage, sweep)) needed[root] = true;
+    for (auto id = static_cast<TermId>(stage.terms.size()); id-- > 0;) {
+      if (!needed[id] || !has_axis(stage[id].axes, column_axis) || std::ranges::count(kept, id, &Kept::term) != 0)
+        continue;
+      if (first_sweep[id] && cost[id] >= worth_keeping && kept.size() < most_kept) {
+        // Scratch accesses are never masked, so there is room for a step past the end.
+        kept.push_back(
+            {id, *first_sweep[id], frame.scratch(stage[id].dtype, frame.schedule.tile + wide_lanes(frame.schedule))});
+        continue;
+      }
+      first_sweep[id] = first_sweep[id].value_or(sweep);
+      stage[id].for_each_input([&](TermId input) { needed[input] = true; });
+    }
+  }
+  return kept;
+}
+
+class Rows {
+ public:
+  explicit Rows(Frame& frame) : frame_(frame), builder_(frame.builder), share_(frame.share()), group_(frame, share_) {
+    if (frame.schedule.resident) kept_ = choose_kept(frame);
+    group_.hoist(0);
+    for (const TermId load : frame.schedule.transposed) tiles_.emplace_back(frame, group_, share_, load);
+  }
+
+  void build() {
+    builder_.for_(share_.row_begin, share_.row_end, 1, [&](Value position) {
+      row_ = position;
+      Scope row = group_.at(row_axis, position);
+      const int phases = frame_.stage.phase_count();
+      for (int phase = 0; phase < phases; ++phase) reduce(row, phase);
+      row.hoist(phases);
+      const StoreValues row_values = row.compute_stores(false);
+      if (row_values.size() < frame_.stage.stores.size()) store_columns(row);
+      row.write(row_values);
+    });
+  }
+
+ private:
+  /// The scope of one step, with what comes from scratch memory defined and what goes there stored.
+  Scope enter(const Scope& row, int sweep, const Step& step) {
+    Scope scope = row.over(column_axis, step.first, step.lanes, step.mask);
+    for (const TransposedTile& tile : tiles_) tile.define(scope, row_, step.first);
+    for (const Kept& kept : kept_) {
+      if (kept.sweep < sweep) scope.define(kept.term, builder_.load(kept.memory, step.first, step.lanes));
+    }
+    for (const Kept& kept : kept_) {
+      if (kept.sweep == sweep)
+        builder_.store(kept.memory, step.first, builder_.splat(scope.value(kept.term), step.lanes));
+    }
+    if (frame_.schedule.prefetch && sweep == 1 && !step.mask) prefetch_next_row(step);
+    return scope;
+  }
+
+  /// The second sweep finds its row in the cache, which leaves memory free to bring the next.
+  void prefetch_next_row(const Step& step) {
+    const Scope next_row = group_.at(row_axis, row_ + 1);
+    Scope next = next_row.over(column_axis, step.first, step.lanes);
+    for (const Term& term : frame_.stage.terms) {
+      if (term.kind != TermKind::load || !has_axis(term.axes, row_axis)) continue;
+      const Value first = next.consecutive(term.operands[0]);
+      for (int lane = 0; first && lane < step.lanes; lane += cache_line / size_of(term.dtype)) {
+        builder_.prefetch(static_cast<kir::MemoryId>(term.payload), first + lane);
+      }
+    }
+  }
+
+  void reduce(Scope& row, int phase) {
+    row.hoist(phase);
+    const std::vector<Reducer> reducers = reducers_of(frame_, phase);
+    const int wide = wide_lanes(frame_.schedule);
+    const auto gather_into = [&](const std::vector<Carried>& partials) {
+      return [&](const Step& step) {
+        Scope scope = enter(row, phase, step);
+        for (std::size_t k = 0; k < reducers.size(); ++k) {
+          partials[k].set(reducers[k].combine(partials[k].get(), reducers[k].element(scope, step.mask)));
+        }
+      };
+    };
+
+    const Value middle = wide_end(frame_, share_.column_begin, share_.column_end);
+    const auto totals = carry(reducers, [&](const Reducer& reducer) { return reducer.start_total(wide); });
+    if (frame_.schedule.compensated) {
+      builder_.for_(share_.column_begin, middle, block_steps * wide, [&](Value first) {
+        const auto block = carry(reducers, [&](const Reducer& reducer) { return reducer.identity(wide); });
+        sweep_wide(frame_, first, minimum(first + block_steps * wide, middle), gather_into(block));
+        for (std::size_t k = 0; k < reducers.size(); ++k) {
+          totals[k].set(reducers[k].add_to_total(totals[k].get(), block[k].get()));
+        }
+      });
+    } else {
+      sweep_wide(frame_, share_.column_begin, middle, gather_into(totals));
+    }
+
+    std::vector<Carried> rest;
+    for (std::size_t k = 0; k < reducers.size(); ++k) {
+      rest.emplace_back(reducers[k].narrow(reducers[k].finish_total(totals[k].get()), frame_.schedule.lanes));
+    }
+    sweep_masked(frame_, middle, share_.column_end, gather_into(rest));
+    for (std::size_t k = 0; k < reducers.size(); ++k) {
+      row.define(reducers[k].term(), reducers[k].result(reducers[k].narrow(rest[k].get(), 1)));
+    }
+  }
+
+  void store_columns(const Scope& row) {
+    const StepBody body = [&](const Step& step) {
+      Scope scope = enter(row, frame_.stage.phase_count(), step);
+      scope.write(scope.compute_stores(true));
+    };
+    if (!frame_.schedule.peeled) return sweep(frame_, share_.column_begin, share_.column_end, body);
+
+    const Store& leader = frame_.stage.stores.front();
+    const int element = size_of(frame_.stage.views[leader.view].dtype);
+    const Value position =
+        row.over(column_axis, share_.column_begin, frame_.schedule.lanes).consecutive(leader.position);
+    const Value address = builder_.argument(DType::i64, leader.view) + position * element;
+    const Value head = builder_.unchecked(ir::Op::divide, -address & (leader.alignment - 1), frame_.index(element));
+    const Value aligned = minimum(share_.column_begin + head, share_.column_end);
+    sweep_masked(frame_, share_.column_begin, aligned, body);
+    sweep(frame_, aligned, share_.column_end, body);
+  }
+
+  Frame& frame_;
+  kir::Builder& builder_;
+  Share share_;
+  Scope group_;
+  std::vector<Kept> kept_;
+  std::vector<TransposedTile> tiles_;
+  Value row_;
+};
+
+}  // namespace
+
+void build_cpu_rows(Frame& frame) { Rows(frame).build(); }
+
+}  // namespace accy::jit

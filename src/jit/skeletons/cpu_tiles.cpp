@@ -1,0 +1,60 @@
+// Transposes square blocks in registers, by rounds of interleaving.
+#include "jit/skeletons/cpu_tiles.hpp"
+
+#include <algorithm>
+
+namespace accy::jit {
+namespace {
+
+/// A larger block would not fit the vector registers.
+constexpr int largest_block = 16;
+
+Value interleave(Value a, Value b, int half) {
+  const int lanes = a.lanes();
+  std::vector<std::uint8_t> selection(lanes);
+  for (int lane = 0; lane < lanes; ++lane) selection[lane] = half * lanes / 2 + lane / 2 + lane % 2 * lanes;
+  return a.builder->shuffle(a, b, std::move(selection));
+}
+
+std::vector<Value> transpose(std::vector<Value> block) {
+  const std::size_t side = block.size();
+  for (std::size_t round = 1; round < side; round *= 2) {
+    std::vector<Value> next;
+    next.reserve(side);
+    for (std::size_t k = 0; k < side; ++k) next.push_back(interleave(block[k / 2], block[k / 2 + side / 2], k % 2));
+    block = std::move(next);
+  }
+  return block;
+}
+
+}  // namespace
+
+TransposedTile::TransposedTile(Frame& frame, const Scope& group, const Share& share, TermId load)
+    : frame_(frame),
+      share_(share),
+      load_(load),
+      // The odd cache line spreads a column over the cache's sets. The spare row takes reads past a row's end.
+      pitch_(frame.schedule.tile + cache_line / size_of(frame.stage[load].dtype)),
+      tile_(frame.scratch(frame.stage[load].dtype, std::int64_t{pitch_} * (frame.schedule.tile + 1))) {
+  kir::Builder& builder = frame.builder;
+  const int side = std::min(frame.schedule.lanes, largest_block);
+  builder.for_(share.column_begin, share.column_end, side, [&](Value column) {
+    builder.for_(share.row_begin, share.row_end, side, [&](Value row) {
+      const Scope rows = group.over(row_axis, row, side, frame.first_lanes(share.row_end - row, side));
+      std::vector<Value> block;
+      block.reserve(side);
+      for (int k = 0; k < side; ++k)
+        block.push_back(rows.at(column_axis, minimum(column + k, share.column_end - 1)).value(load));
+      block = transpose(std::move(block));
+      const Value corner = (row - share.row_begin) * pitch_ + (column - share.column_begin);
+      for (int k = 0; k < side; ++k) builder.store(tile_, corner + k * pitch_, block[k]);
+    });
+  });
+}
+
+void TransposedTile::define(Scope& scope, Value row, Value first) const {
+  const Value at = (row - share_.row_begin) * pitch_ + (first - share_.column_begin);
+  scope.define(load_, frame_.builder.load(tile_, at, scope.lanes()));
+}
+
+}  // namespace accy::jit

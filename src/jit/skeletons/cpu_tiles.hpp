@@ -1,0 +1,24 @@
+// Transposes a group's block of a strided operand into scratch memory, so that a CPU map can read it along rows.
+#pragma once
+
+#include "jit/skeletons/scope.hpp"
+
+namespace accy::jit {
+
+class TransposedTile {
+ public:
+  /// Emits the copy.
+  TransposedTile(Frame& frame, const Scope& group, const Share& share, TermId load);
+
+  /// Gives the load its value in a scope that spans columns from `first`.
+  void define(Scope& scope, Value row, Value first) const;
+
+ private:
+  Frame& frame_;
+  const Share& share_;
+  TermId load_;
+  int pitch_;
+  kir::MemoryId tile_;
+};
+
+}  // namespace accy::jit

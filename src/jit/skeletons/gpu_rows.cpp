@@ -1,0 +1,139 @@
+// The GPU's row pipeline: a team of threads takes each row through every phase of reductions, then stores it.
+//
+// A resident row is one step, whose scopes last through all phases, so what they load or compute stays in registers.
+// A longer row is swept once for each phase.
+#include <algorithm>
+
+#include "jit/skeletons/chunks.hpp"
+#include "jit/skeletons/skeletons.hpp"
+#include "jit/skeletons/team.hpp"
+
+namespace accy::jit {
+namespace {
+
+class Rows {
+ public:
+  explicit Rows(Frame& frame)
+      : frame_(frame),
+        schedule_(frame.schedule),
+        share_(frame.share()),
+        team_(frame),
+        row_lanes_(schedule_.across ? schedule_.lanes : 1),
+        column_lanes_(schedule_.across ? 1 : schedule_.lanes),
+        group_(frame, share_),
+        row_(enter_row()) {}
+
+  void build() {
+    if (schedule_.resident)
+      resident_ = enter_step(share_.column_begin + team_.member() * column_lanes_, schedule_.unroll, schedule_.ragged);
+    const int phases = frame_.stage.phase_count();
+    for (int phase = 0; phase < phases; ++phase) reduce(phase);
+    row_.hoist(phases);
+
+    const auto per_column = [&](const Store& store) { return frame_.stage.is_per_column(store); };
+    if (std::ranges::any_of(frame_.stage.stores, per_column)) {
+      sweep([&](std::vector<Chunk>& chunks) { store_chunks(frame_, chunks, true, row_valid_); });
+    }
+    std::vector<Chunk> once{{row_, equal(team_.member(), 0)}};
+    store_chunks(frame_, once, false, row_valid_);
+  }
+
+ private:
+  /// A team past the last row repeats it, since its threads must still meet the others at barriers.
+  Scope enter_row() {
+    Value row = share_.row_begin + team_.slot() * row_lanes_;
+    if (schedule_.team != schedule_.threads) {
+      row_valid_ = row < share_.row_end;
+      row = minimum(row, share_.row_end - row_lanes_);
+    }
+    return schedule_.across ? group_.over(row_axis, row, row_lanes_) : group_.at(row_axis, row);
+  }
+
+  [[nodiscard]] Scope enter_columns(Value first, int lanes) const {
+    return schedule_.across ? row_.at(column_axis, first) : row_.over(column_axis, first, lanes);
+  }
+
+  std::vector<Chunk> enter_step(Value first, int count, bool may_pass_end) {
+    std::vector<Chunk> chunks;
+    for (int k = 0; k < count; ++k) {
+      const Value column = first + k * schedule_.team * column_lanes_;
+      if (may_pass_end) {
+        chunks.push_back({enter_columns(minimum(column, share_.column_end - column_lanes_), column_lanes_),
+                          column < share_.column_end});
+      } else {
+        chunks.push_back({enter_columns(column, column_lanes_)});
+      }
+    }
+    return chunks;
+  }
+
+  void sweep(const std::function<void(std::vector<Chunk>&)>& body) {
+    if (schedule_.resident) return body(resident_);
+    kir::Builder& builder = frame_.builder;
+    const Value whole = share_.column_end & -column_lanes_;
+    const kir::Local next = builder.local(share_.column_begin + team_.member() * column_lanes_);
+    const auto steps_of = [&](int count) {
+      const int stride = schedule_.team * column_lanes_;
+      builder.while_([&] { return next.get() + (count - 1) * stride < whole; },
+                     [&] {
+                       const Value first = next.get();
+                       std::vector<Chunk> chunks = enter_step(first, count, false);
+                       body(chunks);
+                       next.set(first + count * stride);
+                     });
+    };
+    steps_of(schedule_.unroll);
+    if (schedule_.unroll > 1) steps_of(1);
+    if (!schedule_.ragged) return;
+    builder.for_(whole + team_.member(), share_.column_end, schedule_.team, [&](Value column) {
+      std::vector<Chunk> last{{enter_columns(column, 1)}};
+      body(last);
+    });
+  }
+
+  void reduce(int phase) {
+    row_.hoist(phase);
+    const std::vector<Reducer> reducers = reducers_of(frame_, phase);
+    const auto of_step = [&](const Reducer& reducer, std::vector<Chunk>& chunks) {
+      std::vector<Partial> partials;
+      partials.reserve(chunks.size());
+      for (Chunk& chunk : chunks) {
+        partials.push_back(reducer.or_identity(reducer.narrow(reducer.element(chunk.scope), row_lanes_), chunk.valid));
+      }
+      return reducer.combine(std::move(partials));
+    };
+
+    std::vector<Partial> own;
+    if (schedule_.resident) {
+      for (const Reducer& reducer : reducers) own.push_back(of_step(reducer, resident_));
+    } else {
+      const auto totals = carry(reducers, [&](const Reducer& reducer) { return reducer.start_total(row_lanes_); });
+      sweep([&](std::vector<Chunk>& chunks) {
+        for (std::size_t k = 0; k < reducers.size(); ++k) {
+          totals[k].set(reducers[k].add_to_total(totals[k].get(), of_step(reducers[k], chunks)));
+        }
+      });
+      for (std::size_t k = 0; k < reducers.size(); ++k) own.push_back(reducers[k].finish_total(totals[k].get()));
+    }
+    for (std::size_t k = 0; k < reducers.size(); ++k) {
+      row_.define(reducers[k].term(), reducers[k].result(team_.reduce(reducers[k], own[k])));
+    }
+  }
+
+  Frame& frame_;
+  const Schedule& schedule_;
+  Share share_;
+  Team team_;
+  int row_lanes_;
+  int column_lanes_;
+  Value row_valid_;
+  Scope group_;
+  Scope row_;
+  std::vector<Chunk> resident_;
+};
+
+}  // namespace
+
+void build_gpu_rows(Frame& frame) { Rows(frame).build(); }
+
+}  // namespace accy::jit

@@ -1,0 +1,65 @@
+// The arithmetic of one reduction: its identity, how two partial results combine, and a running total.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "jit/skeletons/scope.hpp"
+
+namespace accy::jit {
+
+/// A partial result. A search has two parts: the best element so far and its position.
+using Partial = boost::container::static_vector<Value, 2>;
+
+/// Applies `change` to each part.
+Partial each_part(const Partial& partial, const std::function<Value(Value)>& change);
+
+class Reducer {
+ public:
+  Reducer(Frame& frame, TermId term);
+
+  [[nodiscard]] TermId term() const { return term_; }
+  [[nodiscard]] Partial identity(int lanes) const;
+  /// The element at the scope's point in each of its lanes, and the identity where `valid` is given and false.
+  [[nodiscard]] Partial element(Scope& scope, Value valid = {}) const;
+  [[nodiscard]] Partial or_identity(const Partial& partial, Value valid) const;
+  /// Commutative, so that all threads that combine the same parts agree to the bit.
+  [[nodiscard]] Partial combine(const Partial& a, const Partial& b) const;
+  /// Combines pairwise.
+  [[nodiscard]] Partial combine(std::vector<Partial> partials) const;
+  /// Combines the halves of a vector until `lanes` are left.
+  [[nodiscard]] Partial narrow(Partial partial, int lanes) const;
+  [[nodiscard]] Value result(const Partial& partial) const;
+
+  /// A running total is a partial result, and for a compensated sum also the error so far.
+  [[nodiscard]] Partial start_total(int lanes) const;
+  [[nodiscard]] Partial add_to_total(const Partial& total, const Partial& more) const;
+  [[nodiscard]] Partial finish_total(const Partial& total) const;
+
+ private:
+  Frame& frame_;
+  TermId term_;
+  ir::Op op_;
+  DType type_;
+  bool searches_;
+  bool compensated_;
+};
+
+std::vector<Reducer> reducers_of(Frame& frame, int phase);
+
+/// A partial result or a total that is carried around a loop.
+class Carried {
+ public:
+  explicit Carried(const Partial& initial);
+
+  [[nodiscard]] Partial get() const;
+  void set(const Partial& partial) const;
+
+ private:
+  boost::container::static_vector<kir::Local, 2> locals_;
+};
+
+/// One for each reducer.
+std::vector<Carried> carry(const std::vector<Reducer>& reducers, const std::function<Partial(const Reducer&)>& initial);
+
+}  // namespace accy::jit

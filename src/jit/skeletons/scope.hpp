@@ -1,0 +1,71 @@
+// Emits the terms of a stage at one point of its loops, each at most once.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <unordered_map>
+#include <vector>
+
+#include "jit/skeletons/frame.hpp"
+
+namespace accy::jit {
+
+/// The values of a set of stores, computed and not yet written.
+using StoreValues = std::vector<std::pair<const Store*, Value>>;
+
+/// A scope gives positions to some axes. One axis may span the lanes of a vector; terms that do not change along it
+/// stay scalars. A scope sees the values of those that it lies in, which must outlive it.
+class Scope {
+ public:
+  /// The outermost scope of a group.
+  Scope(Frame& frame, const Share& share);
+
+  /// A scope inside this one, at one position along an axis.
+  [[nodiscard]] Scope at(std::size_t axis, Value position) const;
+  /// The same at `lanes` positions from `first`. Lanes outside `mask` touch no memory.
+  [[nodiscard]] Scope over(std::size_t axis, Value first, int lanes, Value mask = {}) const;
+
+  [[nodiscard]] int lanes() const { return lanes_; }
+  [[nodiscard]] Value mask() const { return mask_; }
+
+  Value value(TermId term);
+  /// The value of a position in the narrowest type that holds it.
+  Value position(TermId term);
+  /// The position in the first lane, if the lanes are consecutive; otherwise absent.
+  Value consecutive(TermId position);
+  void define(TermId term, Value value) { values_[term] = value; }
+  /// Computes all that can be known here once `phases` phases are over, so that inner loops need not.
+  void hoist(int phases);
+
+  /// The stores that are made, or that are not made, once for each column. Computing every value before writing any is
+  /// what lets a stage run in place.
+  StoreValues compute_stores(bool per_column);
+  void write(const StoreValues& values);
+
+ private:
+  /// `first + varying`, plus the lane's number if `ramp`.
+  struct Address {
+    Value first;
+    bool ramp = false;
+    Value varying{};
+  };
+
+  Scope(const Scope& parent, std::size_t axis, Value position);
+
+  [[nodiscard]] Value find(TermId term) const;
+  Value evaluate(TermId id);
+  Address address(TermId position);
+  Value spread(const Address& address);
+  Value load(const Term& term);
+
+  Frame& frame_;
+  const Scope* parent_ = nullptr;
+  std::array<Value, 4> along_;
+  AxisSet bound_ = 0;
+  std::size_t vector_axis_ = 0;
+  int lanes_ = 1;
+  Value mask_;
+  std::unordered_map<TermId, Value> values_;
+};
+
+}  // namespace accy::jit

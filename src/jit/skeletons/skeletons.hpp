@@ -1,0 +1,19 @@
+// The loop structures that turn a blueprint into kernel IR.
+#pragma once
+
+#include "jit/kir/kernel.hpp"
+#include "jit/schedule/blueprint.hpp"
+
+namespace accy::jit {
+
+kir::Kernel build_kernel(const Blueprint& blueprint);
+
+class Frame;
+
+void build_cpu_rows(Frame& frame);
+void build_cpu_across(Frame& frame);
+void build_gpu_map(Frame& frame);
+void build_gpu_tiles(Frame& frame);
+void build_gpu_rows(Frame& frame);
+
+}  // namespace accy::jit

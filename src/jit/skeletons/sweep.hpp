@@ -1,0 +1,45 @@
+// The vector loop of CPU code: wide steps while they fit, then masked vectors.
+#pragma once
+
+#include <functional>
+
+#include "jit/skeletons/frame.hpp"
+
+namespace accy::jit {
+
+/// `lanes` consecutive positions, of which those outside `mask` lie past the end.
+struct Step {
+  Value first;
+  int lanes = 1;
+  Value mask{};
+};
+
+using StepBody = std::function<void(const Step&)>;
+
+/// An unrolled step is one vector of `lanes * unroll`, which the code generator splits and interleaves.
+inline int wide_lanes(const Schedule& schedule) { return schedule.lanes * schedule.unroll; }
+
+/// Where the wide steps from `begin` stop.
+inline Value wide_end(Frame& frame, Value begin, Value end) {
+  return frame.schedule.ragged ? begin + ((end - begin) & -wide_lanes(frame.schedule)) : end;
+}
+
+inline void sweep_wide(Frame& frame, Value begin, Value end, const StepBody& body) {
+  const int lanes = wide_lanes(frame.schedule);
+  frame.builder.for_(begin, end, lanes, [&](Value first) { body({first, lanes}); });
+}
+
+inline void sweep_masked(Frame& frame, Value begin, Value end, const StepBody& body) {
+  const int lanes = frame.schedule.lanes;
+  if (!frame.schedule.ragged) return;
+  frame.builder.for_(begin, end, lanes,
+                     [&](Value first) { body({first, lanes, frame.first_lanes(end - first, lanes)}); });
+}
+
+inline void sweep(Frame& frame, Value begin, Value end, const StepBody& body) {
+  const Value middle = wide_end(frame, begin, end);
+  sweep_wide(frame, begin, middle, body);
+  sweep_masked(frame, middle, end, body);
+}
+
+}  // namespace accy::jit

@@ -1,0 +1,47 @@
+// A plan joined to its code: a command list that a launch replays with new addresses and scalars.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/launch/device_kernel.hpp"
+
+namespace accy::detail {
+
+/// It writes each launch's arguments into itself, so only one thread may use it.
+class Executable {
+ public:
+  Executable(const jit::Signature& signature, const jit::Plan& plan, std::shared_ptr<const Variant> variant);
+
+  /// Allocates all that it needs before it writes anything.
+  void run(const Call& call, QueueState& queue);
+
+ private:
+  struct Patch {
+    std::uint32_t word;
+    std::uint32_t source;
+    std::uint64_t offset;
+  };
+  struct Step {
+    const jit::Code* code;
+    std::int64_t groups;
+    std::vector<std::uint64_t> words;
+    std::vector<Patch> patches;
+  };
+  struct Result {
+    jit::Extents shape;
+    std::size_t bytes;
+  };
+
+  void run_allocating(const Call& call, QueueState& queue);
+  void run_steps(jit::Stream& stream);
+
+  std::shared_ptr<const Variant> variant_;
+  std::vector<Step> steps_;
+  std::vector<Result> results_;
+  std::size_t temporary_bytes_;
+  std::vector<std::uint8_t> written_;   ///< For each buffer that the caller gives.
+  std::vector<std::uint64_t> sources_;  ///< What patches add to their words.
+};
+
+}  // namespace accy::detail

@@ -1,0 +1,104 @@
+// What a kernel tells of itself without running: `explain`, `emit` and `stats`.
+#include <algorithm>
+
+#include "jit/text.hpp"
+#include "runtime/launch/device_kernel.hpp"
+
+namespace accy::detail {
+namespace {
+
+std::unique_ptr<jit::Compiler> cross_compiler(Target target) {
+  const auto all = jit::backends();
+  const auto found = std::ranges::find(all, target.backend(), &jit::BackendFactory::id);
+  if (found == all.end()) fail(ErrorCode::device_unavailable, "emit: this build of accy lacks the target's back end");
+  return (*found)->cross_compiler(target);
+}
+
+std::vector<Artifact> emit_for(KernelState& kernel, const CheckedOptions& options, const jit::Arguments& arguments,
+                               Target target) {
+  const auto compiler = cross_compiler(target);
+  const Form form(kernel, *compiler);
+  jit::Dump dump(kernel.signature.name, text("emit-", compiler->profile().architecture));
+  std::vector<Artifact> artifacts;
+  for (const jit::PlanStep& step : form.plan(arguments, options, dump).steps) {
+    artifacts.push_back(compile(step.blueprint, *compiler, form.attributes(options), dump).artifact);
+  }
+  return artifacts;
+}
+
+/// Separate contiguous buffers, in which every free extent is `extent`, and scalars that are all 1.
+jit::Arguments nominal_arguments(const jit::Signature& signature, std::int64_t extent) {
+  jit::Arguments arguments{.scalars = std::vector<Bits>(signature.scalars.size(), 1)};
+  for (std::uint32_t index = 0; index < jit::given_buffer_count(signature); ++index) {
+    const ir::BufferParameter& buffer = signature.buffers[index];
+    jit::Shape shape;
+    for (int axis = 0; axis < buffer.rank; ++axis) {
+      shape.push_back(buffer.extents[axis] == dyn ? jit::Size{extent, false} : jit::Size{buffer.extents[axis]});
+    }
+    arguments.buffers.push_back(jit::Layout::dense(buffer.dtype, shape, index));
+  }
+  return arguments;
+}
+
+/// A size that makes the largest buffer some millions of elements, then those that the parameters declare.
+std::vector<std::int64_t> nominal_extents(const jit::Signature& signature) {
+  std::vector<std::int64_t> extents{0};
+  int rank = 1;
+  for (const ir::BufferParameter& buffer : signature.buffers) {
+    rank = std::max<int>(rank, buffer.rank);
+    std::copy_if(buffer.extents, buffer.extents + buffer.rank, std::back_inserter(extents),
+                 [](auto e) { return e != dyn; });
+  }
+  extents[0] = std::int64_t{1} << (24 / rank);
+  return extents;
+}
+
+}  // namespace
+
+Explanation explain(const Call& call) {
+  const SlowPath slow;
+  DeviceState& device = queue_of(call).device();
+  const Form& form = call.kernel->on(device).form();
+  const jit::Arguments arguments = arguments_of(call);
+  jit::Dump silent;
+  std::string launches;
+  const jit::Plan plan = form.plan(arguments, options_or_default(call.options), silent, &launches);
+
+  std::string rules;
+  for (const std::string_view rule : form.extraction.rules_used) rules += text(rules.empty() ? "" : ", ", rule);
+  const EGraphSummary egraph = call.kernel->optimizer().summary();
+  return {plan.steps.size(), static_cast<std::size_t>(plan.temporary_bytes),
+          text("kernel \"", form.written.signature->name, "\" on ", device.name(), " (", device.profile().identity,
+               "), ", form.target.math, " math\nextracted from ", egraph.node_count, " nodes in ", egraph.class_count,
+               " classes:\n", to_string(form.extraction.program), "rules used: ", rules.empty() ? "none" : rules,
+               "\nschedule, with ", plan.temporary_bytes, " bytes of temporaries:\n", launches, "guards: none\n")};
+}
+
+std::vector<Artifact> emit(const Call& call, Target target) {
+  const SlowPath slow;
+  return emit_for(*call.kernel, options_or_default(call.options), arguments_of(call), target);
+}
+
+std::vector<Artifact> emit(KernelState& kernel, const CheckedOptions* options, Target target) {
+  const SlowPath slow;
+  std::string reason;
+  for (const std::int64_t extent : nominal_extents(kernel.signature)) {
+    const jit::Arguments arguments = nominal_arguments(kernel.signature, extent);
+    try {
+      (void)infer_shapes(kernel.program, arguments);
+    } catch (const Error& error) {
+      reason = error.what();
+      continue;
+    }
+    return emit_for(kernel, options_or_default(options), arguments, target);
+  }
+  fail(ErrorCode::invalid_argument, "emit of \"", kernel.signature.name,
+       "\": equal extents do not fit this kernel, so pass arguments after the target (", reason, ")");
+}
+
+KernelStats stats(KernelState& kernel, DeviceState& device) {
+  const SlowPath slow;
+  return kernel.on(device).stats();
+}
+
+}  // namespace accy::detail

@@ -1,0 +1,32 @@
+// Validates options, and keeps one copy of each distinct set so that a launch can compare them by address.
+#include "runtime/launch/options.hpp"
+
+#include <map>
+#include <mutex>
+
+#include "jit/text.hpp"
+#include "runtime/launch/kernel_state.hpp"
+
+namespace accy::detail {
+
+const CheckedOptions* check_options(const Options& options) {
+  CheckedOptions checked{options.specialize, options.reproducible, options.vendor_libraries,
+                         jit::ScheduleText::from_option(jit::ScheduleKind::scan, options.scan_schedule),
+                         jit::ScheduleText::from_option(jit::ScheduleKind::row_pipeline, options.row_schedule)};
+  checked.key = text(int{checked.specialize}, int{checked.reproducible}, int{checked.vendor_libraries}, ";",
+                     checked.scan_schedule ? checked.scan_schedule->text() : "", ";",
+                     checked.row_schedule ? checked.row_schedule->text() : "");
+
+  const SlowPath slow;
+  static constinit std::mutex mutex;
+  static auto& known = *new std::map<std::string, CheckedOptions>;
+  const std::scoped_lock lock(mutex);
+  return &known.try_emplace(checked.key, checked).first->second;
+}
+
+const CheckedOptions& options_or_default(const CheckedOptions* options) {
+  static const CheckedOptions* const defaults = check_options({});
+  return options != nullptr ? *options : *defaults;
+}
+
+}  // namespace accy::detail

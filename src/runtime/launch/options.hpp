@@ -1,0 +1,24 @@
+// Options whose text has been parsed.
+#pragma once
+
+#include <optional>
+
+#include <accy/runtime/call.hpp>
+
+#include "jit/schedule/schedule.hpp"
+
+namespace accy::detail {
+
+struct CheckedOptions {
+  bool specialize = true;
+  bool reproducible = false;
+  bool vendor_libraries = true;
+  std::optional<jit::ScheduleText> scan_schedule{};
+  std::optional<jit::ScheduleText> row_schedule{};
+  /// Equal exactly for equal options.
+  std::string key{};
+};
+
+const CheckedOptions& options_or_default(const CheckedOptions* options);
+
+}  // namespace accy::detail
