@@ -1,0 +1,1 @@
+target_sources(jit_random_test PRIVATE random/generator.cpp)

@@ -1,0 +1,275 @@
+// Grows a program one operation at a time, tracking each value's shape and magnitude.
+#include "jit/random/generator.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <utility>
+
+namespace accy::testing {
+namespace {
+
+using namespace detail;
+using ir::Op;
+using Extents = std::vector<std::int64_t>;
+
+constexpr std::int64_t largest_input = 4;
+
+std::int64_t count_of(const Extents& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
+}
+
+class Generator {
+ public:
+  explicit Generator(std::uint32_t seed) : engine_(seed) {
+    made_.dtype = pick<DType>({DType::i32, DType::i32, DType::f32, DType::f32, DType::f32, DType::f64, DType::i64,
+                               DType::u8, DType::i16, DType::f16});
+    most_elements_ = pick<std::int64_t>({200, 5'000, 5'000, 20'000, 150'000});
+    made_.scalars = {number(3)};
+  }
+
+  RandomCase run() {
+    values_.push_back(input(random_shape(), chance(4) ? ir::BufferRole::in_out : ir::BufferRole::in));
+    for (int steps = between(1, 8); steps > 0; --steps) {
+      const Value value = chance(4) ? pick(values_) : values_.back();
+      const int kind = between(0, 9);
+      values_.push_back(kind < 3 ? binary(value, partner(value)) : kind < 6 ? view(value, false) : reduction(value));
+      if (chance(4)) store(values_.back());
+    }
+    store(values_.back());
+
+    for (const auto& [statement, parameter] : results_) {
+      statements_[statement].buffer = static_cast<std::uint32_t>(parameters_.size());
+      parameters_.push_back(parameter);
+    }
+    made_.block.resize(block_size_ + 8);
+    for (Bits& element : made_.block)
+      element = number(between(is_unsigned(made_.dtype) ? 0 : -largest_input, largest_input));
+    const ir::ScalarParameter scalars[] = {{"s", made_.dtype}};
+    made_.program = jit::Program::copy_of({"random", Math::exact, parameters_, scalars, nodes_, statements_});
+    return std::move(made_);
+  }
+
+ private:
+  struct Value {
+    ir::NodeId node;
+    Extents shape;
+    double bound;
+  };
+
+  int between(std::int64_t least, std::int64_t most) {
+    return static_cast<int>(least + engine_() % (most - least + 1));
+  }
+  bool chance(int one_in) { return between(1, one_in) == 1; }
+  template <class T>
+  T pick(const std::vector<T>& options) {
+    return options[between(0, std::ssize(options) - 1)];
+  }
+  [[nodiscard]] Bits number(int value) const {
+    return is_float(made_.dtype) ? float_bits(made_.dtype, value) : integer_bits(made_.dtype, value);
+  }
+  [[nodiscard]] bool is_exact(double bound) const {
+    return !is_float(made_.dtype) || bound < (is_half(made_.dtype) ? 2e3 : 1e7);
+  }
+
+  Extents random_shape() {
+    Extents shape(pick<int>({0, 1, 1, 2, 2, 2, 2, 3, 3, 4}));
+    std::int64_t room = most_elements_;
+    for (std::int64_t& extent : shape) {
+      do {
+        extent = pick<int>(
+            {1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 31, 32, 33, 64, 100, 128, 129, 300, 512, 1001, 4096, 9001, 70'000});
+      } while (extent > room);
+      room /= extent;
+      if (chance(60)) extent = 0;
+    }
+    std::shuffle(shape.begin(), shape.end(), engine_);
+    return shape;
+  }
+
+  Value add(Op op, const Extents& shape, double bound, std::initializer_list<ir::NodeId> operands,
+            std::uint64_t payload = 0) {
+    ir::Node node{.op = op, .dtype = made_.dtype, .rank = static_cast<std::uint8_t>(shape.size()), .payload = payload};
+    std::ranges::copy(operands, node.operands);
+    nodes_.push_back(node);
+    return {static_cast<ir::NodeId>(nodes_.size() - 1), shape, bound};
+  }
+
+  ir::NodeId list(const Extents& numbers) {
+    ir::NodeId rest = ir::no_node;
+    for (std::size_t k = numbers.size(); k-- > 0;) {
+      const ir::NodeId item = add(Op::literal, {}, 0, {}, numbers[k]).node;
+      rest = add(Op::list, {}, 0, {item, rest}).node;
+      nodes_[item].dtype = nodes_[rest].dtype = DType::i64;
+    }
+    return rest;
+  }
+
+  /// Outputs get memory of their own. An input sometimes lies over that of an earlier buffer.
+  std::uint32_t add_buffer(const Extents& shape, ir::BufferRole role) {
+    RandomBuffer buffer{shape, Extents(shape.size())};
+    std::vector<std::size_t> order(shape.size());
+    std::iota(order.rbegin(), order.rend(), 0);
+    const bool plain = !chance(3);
+    if (!plain) std::shuffle(order.begin(), order.end(), engine_);
+    std::int64_t span = !plain && chance(5) ? 2 : 1;
+    for (const std::size_t axis : order) {
+      const bool backwards = !plain && chance(6) && shape[axis] > 0;
+      buffer.strides[axis] = backwards ? -span : span;
+      buffer.offset += backwards ? span * (shape[axis] - 1) : 0;
+      span *= std::max<std::int64_t>(shape[axis], 1) + (!plain && chance(3) ? between(1, 4) : 0);
+    }
+    const bool overlays = role == ir::BufferRole::in && !starts_.empty() && chance(4);
+    const std::int64_t start =
+        overlays ? pick(starts_) + pick<int>({0, 0, 1}) : (block_size_ + 63) / 64 * 64 + pick<int>({0, 0, 0, 1, 4});
+    starts_.push_back(start);
+    block_size_ = std::max(block_size_, start + span);
+    buffer.offset += start;
+    made_.buffers.push_back(buffer);
+
+    ir::BufferParameter parameter{"b", role, made_.dtype, static_cast<std::uint8_t>(shape.size())};
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) parameter.extents[axis] = chance(5) ? shape[axis] : dyn;
+    parameters_.push_back(parameter);
+    bounds_.push_back(largest_input);
+    return static_cast<std::uint32_t>(parameters_.size() - 1);
+  }
+
+  Value read(std::uint32_t buffer) {
+    const bool is_mutable = parameters_[buffer].role != ir::BufferRole::in;
+    const auto token = static_cast<std::uint32_t>(is_mutable ? statements_.size() : 0);
+    return add(Op::read, made_.buffers[buffer].shape, bounds_[buffer], {}, ir::read_payload(buffer, token));
+  }
+
+  Value input(const Extents& shape, ir::BufferRole role) { return read(add_buffer(shape, role)); }
+
+  static bool broadcasts_into(const Extents& from, const Extents& to) {
+    return from.size() <= to.size() &&
+           std::equal(from.rbegin(), from.rend(), to.rbegin(), [](auto a, auto b) { return a == b || a == 1; });
+  }
+
+  /// Something that broadcasts into the value's shape.
+  Value partner(const Value& value) {
+    if (const Value other = pick(values_); broadcasts_into(other.shape, value.shape) && !chance(3)) return other;
+    if (chance(5)) return add(Op::scalar, {}, 3, {});
+    Extents shape(value.shape.begin() + (chance(4) ? between(0, std::ssize(value.shape)) : 0), value.shape.end());
+    for (std::int64_t& extent : shape) extent = chance(5) ? 1 : extent;
+    return input(shape, chance(4) ? ir::BufferRole::in_out : ir::BufferRole::in);
+  }
+
+  Value binary(const Value& wide, const Value& other) {
+    const Op op = pick<Op>({Op::add, Op::subtract, Op::multiply, Op::maximum, Op::remainder});
+    const double bound = op == Op::multiply ? wide.bound * other.bound : wide.bound + other.bound;
+    const bool safe = is_exact(bound) && (op != Op::remainder || !is_float(made_.dtype));
+    return add(safe ? op : Op::minimum, wide.shape, safe ? bound : std::max(wide.bound, other.bound),
+               {wide.node, other.node});
+  }
+
+  Value view(const Value& value, bool writable) {
+    Extents shape = value.shape;
+    const int rank = static_cast<int>(shape.size());
+    const int kind = rank == 0 ? 0 : between(rank < 5 ? 0 : 1, 4);
+    const int axis = between(0, kind == 0 ? rank : rank - 1);
+    if (kind == 0) {
+      shape.insert(shape.begin() + axis, 1);
+      Value wider = add(Op::expand_dims, shape, value.bound, {value.node}, 1U << axis);
+      if (writable || count_of(shape) * 5 > most_elements_) return wider;
+      shape[axis] = 5;
+      return add(Op::broadcast_to, shape, value.bound, {wider.node, list(shape)});
+    }
+    if (kind == 1) {
+      Extents order(rank);
+      std::iota(order.begin(), order.end(), 0);
+      std::shuffle(order.begin(), order.end(), engine_);
+      std::uint64_t payload = 0;
+      for (int k = 0; k < rank; ++k) {
+        shape[k] = value.shape[order[k]];
+        payload |= static_cast<std::uint64_t>(order[k]) << (4 * k);
+      }
+      return add(Op::permute, shape, value.bound, {value.node}, payload);
+    }
+    if (kind == 2) return add(Op::flip, shape, value.bound, {value.node}, 1U << axis);
+    if (kind == 3) {
+      const Extents bounds{between(0, shape[axis] / 3), shape[axis] - between(0, shape[axis] / 3),
+                           pick<int>({1, 1, 2, 3})};
+      shape[axis] = (bounds[1] - bounds[0] + bounds[2] - 1) / bounds[2];
+      return add(Op::slice, shape, value.bound, {value.node, list(bounds)}, axis);
+    }
+    if (axis + 1 < rank && !chance(3)) {
+      shape[axis] *= shape[axis + 1];
+      shape.erase(shape.begin() + axis + 1);
+    }
+    if (const std::int64_t factor = std::gcd(shape[axis], pick<int>({2, 12, 64})); rank < 5 && chance(2)) {
+      shape[axis] /= factor;
+      shape.insert(shape.begin() + axis + between(0, 1), factor);
+    }
+    return add(Op::reshape, shape, value.bound, {value.node, list(shape)});
+  }
+
+  Value reduction(const Value& value) {
+    if (value.shape.empty()) return binary(value, partner(value));
+    const std::size_t rank = value.shape.size();
+    if (last_axes_ == 0 || last_axes_ >> rank != 0 || chance(3))
+      last_axes_ = chance(2) ? 1U << (rank - 1) : between(1, (1 << rank) - 1);
+    Extents kept = value.shape;
+    Extents squeezed;
+    double terms = 1;
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      const bool reduced = ((last_axes_ >> axis) & 1U) != 0;
+      reduced ? void(terms *= static_cast<double>(std::exchange(kept[axis], 1))) : squeezed.push_back(kept[axis]);
+    }
+    Op op = terms == 0 ? Op::sum : pick<Op>({Op::sum, Op::sum, Op::max, Op::min, Op::argmax, Op::argmin});
+    const bool searches = op == Op::argmax || op == Op::argmin;
+    double bound = op == Op::sum ? value.bound * terms : searches ? terms : value.bound;
+    if (!is_exact(bound)) std::tie(op, bound) = std::pair(Op::max, value.bound);
+    Value result = add(op, kept, bound, {value.node}, last_axes_);
+    if (op == Op::argmax || op == Op::argmin) {
+      nodes_.back().dtype = DType::i64;
+      result = add(Op::cast, kept, bound, {result.node});
+    }
+    if (chance(4)) store(result);
+    return chance(3) ? add(Op::squeeze, squeezed, bound, {result.node}, last_axes_) : binary(value, result);
+  }
+
+  void store(Value value) {
+    std::vector<std::uint32_t> mutable_buffers;
+    for (std::uint32_t k = 0; k < parameters_.size(); ++k) {
+      if (parameters_[k].role == ir::BufferRole::in_out) mutable_buffers.push_back(k);
+    }
+    if (mutable_buffers.empty() || chance(4)) {
+      const bool returned = chance(2);
+      if (returned)
+        results_.emplace_back(statements_.size(), ir::BufferParameter{"r", ir::BufferRole::result, made_.dtype,
+                                                                      static_cast<std::uint8_t>(value.shape.size())});
+      statements_.push_back(
+          {.buffer = returned ? 0 : add_buffer(value.shape, ir::BufferRole::out), .value = value.node});
+      return;
+    }
+    const std::uint32_t buffer = pick(mutable_buffers);
+    Value target = read(buffer);
+    const bool whole = broadcasts_into(value.shape, target.shape) && !chance(4);
+    if (!whole) target = view(target, true);
+    if (!broadcasts_into(value.shape, target.shape)) value = binary(target, partner(target));
+    statements_.push_back({.buffer = buffer, .target = whole ? ir::no_node : target.node, .value = value.node});
+    bounds_[buffer] = std::max(bounds_[buffer], value.bound);
+    values_.insert(values_.begin(), read(buffer));
+  }
+
+  std::mt19937 engine_;
+  RandomCase made_;
+  std::int64_t most_elements_ = 0;
+  std::int64_t block_size_ = 0;
+  std::uint64_t last_axes_ = 0;
+  Extents starts_;
+  std::vector<Value> values_;
+  std::vector<double> bounds_;
+  std::vector<ir::Node> nodes_;
+  std::vector<ir::Statement> statements_;
+  std::vector<ir::BufferParameter> parameters_;
+  std::vector<std::pair<std::size_t, ir::BufferParameter>> results_;
+};
+
+}  // namespace
+
+RandomCase random_case(std::uint32_t seed) { return Generator(seed).run(); }
+
+}  // namespace accy::testing
