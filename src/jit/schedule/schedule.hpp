@@ -10,6 +10,7 @@
 
 #include "jit/plan/fusion.hpp"
 #include "jit/schedule/schedule_text.hpp"
+#include "jit/schedule/tuning.hpp"
 
 namespace accy::jit {
 
@@ -54,18 +55,6 @@ struct Schedule {
 };
 
 std::string to_string(const Schedule& schedule);
-
-/// Departures from the scheduler's own choices. Zero leaves a choice to it; a value that cannot work is ignored.
-struct Tuning {
-  int threads = 0;
-  int lanes = 0;
-  int unroll = 0;
-  int tile = 0;
-  int waves = 0;  ///< Groups for each compute unit, where the work is divided by choice.
-  std::optional<bool> streaming{};
-
-  friend bool operator==(const Tuning&, const Tuning&) = default;
-};
 
 struct ScheduleContext {
   const DeviceProfile& profile;
