@@ -230,11 +230,11 @@ std::vector<Adapter> find_adapters(const Instance& instance) {
     if (const std::string_view lack = read(instance, adapter); !lack.empty()) {
       reasons += text("; ", adapter.properties.deviceName, " lacks ", lack);
     } else {
-      adapters.push_back(std::move(adapter));
+      const auto place = std::ranges::upper_bound(adapters, rank_of(adapter), {}, rank_of);
+      adapters.insert(place, std::move(adapter));
     }
   }
   if (adapters.empty()) detail::fail(ErrorCode::device_unavailable, "vulkan: no usable device", reasons, driver_advice);
-  std::ranges::stable_sort(adapters, {}, rank_of);
   return adapters;
 }
 
