@@ -2,6 +2,7 @@
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(TBB REQUIRED CONFIG)
+find_package(nlohmann_json 3.11 REQUIRED CONFIG)
 find_package(SPIRV-Tools-opt REQUIRED CONFIG)
 
 # Only headers: the Vulkan loader, like the CUDA driver and NVRTC, is opened at run time.

@@ -1,6 +1,7 @@
 # The sources are compiled once. Tests of internals link them as an archive, and everyone else as the shared library.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-set(dependencies ${accy_llvm_libraries} SPIRV-Tools-opt TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
+set(dependencies ${accy_llvm_libraries} SPIRV-Tools-opt TBB::tbb nlohmann_json::nlohmann_json Threads::Threads
+                 ${CMAKE_DL_LIBS})
 
 add_library(accy_internals STATIC ${sources})
 accy_target_defaults(accy_internals)
@@ -11,7 +12,8 @@ target_include_directories(accy_internals PUBLIC ${PROJECT_SOURCE_DIR}/include $
 target_include_directories(accy_internals SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${ACCY_VULKAN_HEADERS}
                                                          ${ACCY_SPIRV_HEADERS})
 target_link_libraries(accy_internals PUBLIC Boost::headers PRIVATE ${dependencies})
-target_link_options(accy_internals INTERFACE LINKER:--gc-sections LINKER:--as-needed)
+# The build id is part of the key of all cached code.
+target_link_options(accy_internals INTERFACE LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id=sha1)
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 add_library(accy SHARED $<TARGET_OBJECTS:accy_internals>)
@@ -26,4 +28,5 @@ target_link_libraries(accy PUBLIC Boost::headers PRIVATE ${dependencies})
 # `--as-needed` drops libraries that only unused parts of LLVM call. `nodelete` is for the threads and fork handlers,
 # which outlive any `dlclose`.
 target_link_options(accy PRIVATE LINKER:--version-script=${exports} LINKER:--exclude-libs,ALL LINKER:--gc-sections
-                                 LINKER:--as-needed LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+                                 LINKER:--as-needed LINKER:-Bsymbolic-functions LINKER:-z,nodelete
+                                 LINKER:--build-id=sha1)
