@@ -1,4 +1,5 @@
-// Nothing here may become a call, since loaded code links to no library, or be poison, which LLVM would exploit.
+// One line for most ops. None may become a call, since loaded code links to no library, or give poison, which LLVM
+// would exploit.
 #include "backends/cpu/arithmetic.hpp"
 
 #include <llvm/Analysis/VectorUtils.h>
@@ -21,9 +22,7 @@ llvm::Constant* real_like(Value* like, double number) { return llvm::ConstantFP:
 }  // namespace
 
 Arithmetic::Arithmetic(llvm::IRBuilder<>& builder, const InstructionSet& instructions)
-    : builder_(builder),
-      rounds_to_integers_(instructions.rounds_to_integers()),
-      has_avx512_(instructions.has("avx512f")) {}
+    : builder_(builder), has_avx512_(instructions.has("avx512f")) {}
 
 llvm::Type* Arithmetic::type(kir::Type type) const {
   if (type.lanes > 1) return llvm::FixedVectorType::get(this->type(type.scalar()), type.lanes);
@@ -135,10 +134,10 @@ Value* Arithmetic::on_floats(const kir::Instruction& instruction, Operands opera
     case Op::abs: return builder_.CreateUnaryIntrinsic(intrinsic::fabs, a);
     case Op::maximum: return builder_.CreateSelect(builder_.CreateFCmpOGT(a, b), a, b);
     case Op::minimum: return builder_.CreateSelect(builder_.CreateFCmpOLT(a, b), a, b);
-    case Op::floor:
-    case Op::ceil:
-    case Op::trunc:
-    case Op::round: return to_whole_number(instruction.op, a);
+    case Op::floor: return builder_.CreateUnaryIntrinsic(intrinsic::floor, a);
+    case Op::ceil: return builder_.CreateUnaryIntrinsic(intrinsic::ceil, a);
+    case Op::trunc: return builder_.CreateUnaryIntrinsic(intrinsic::trunc, a);
+    case Op::round: return builder_.CreateUnaryIntrinsic(intrinsic::roundeven, a);
     case Op::sqrt: return builder_.CreateUnaryIntrinsic(intrinsic::sqrt, a);
     case Op::rsqrt: return reciprocal_root(instruction.type, a);
     case Op::equal: return builder_.CreateFCmpOEQ(a, b);
@@ -147,25 +146,6 @@ Value* Arithmetic::on_floats(const kir::Instruction& instruction, Operands opera
     case Op::less_equal: return builder_.CreateFCmpOLE(a, b);
     default: not_lowered(instruction.op);
   }
-}
-
-Value* Arithmetic::to_whole_number(Op op, Value* x) {
-  if (rounds_to_integers_) {
-    constexpr intrinsic::ID in_op_order[] = {intrinsic::floor, intrinsic::ceil, intrinsic::trunc, intrinsic::roundeven};
-    return builder_.CreateUnaryIntrinsic(in_op_order[static_cast<int>(op) - static_cast<int>(Op::floor)], x);
-  }
-  // From `whole` on, floats have no fraction, so adding it rounds one away.
-  Value* const whole = real_like(x, x->getType()->getScalarType()->isDoubleTy() ? 0x1p52 : 0x1p23);
-  Value* const magnitude = builder_.CreateUnaryIntrinsic(intrinsic::fabs, x);
-  Value* result = builder_.CreateFSub(builder_.CreateFAdd(magnitude, whole), whole);
-  if (op != Op::round) {
-    if (op != Op::trunc) result = builder_.CreateCopySign(result, x);
-    Value* const wrong_way = op == Op::ceil ? builder_.CreateFCmpOLT(result, x)
-                                            : builder_.CreateFCmpOGT(result, op == Op::trunc ? magnitude : x);
-    result =
-        builder_.CreateSelect(wrong_way, builder_.CreateFAdd(result, real_like(x, op == Op::ceil ? 1 : -1)), result);
-  }
-  return builder_.CreateSelect(builder_.CreateFCmpOLT(magnitude, whole), builder_.CreateCopySign(result, x), x);
 }
 
 Value* Arithmetic::reciprocal_root(kir::Type type, Value* x) {

@@ -24,11 +24,9 @@ class Arithmetic {
   llvm::Value* on_integers(kir::Op op, kir::Type type, Operands operands);
   llvm::Value* on_floats(const kir::Instruction& instruction, Operands operands);
   llvm::Value* divide(kir::Op op, kir::Type type, llvm::Value* a, llvm::Value* b);
-  llvm::Value* to_whole_number(kir::Op op, llvm::Value* x);
   llvm::Value* reciprocal_root(kir::Type type, llvm::Value* x);
 
   llvm::IRBuilder<>& builder_;
-  bool rounds_to_integers_;
   bool has_avx512_;
 };
 

@@ -75,6 +75,7 @@ class Compiler final : public jit::Compiler {
  public:
   explicit Compiler(const InstructionSet& instructions) : instructions_(instructions), profile_(probe(instructions)) {
     dialect_.vectors = true;
+    dialect_.rounds_f32 = dialect_.rounds_f64 = instructions.rounds_to_integers();
     dialect_.native = [converts_f16 = instructions.converts_f16()](kir::Op op, DType result, DType operand, Math) {
       if (op == kir::Op::cast) return converts_f16 && result == DType::f16 && operand == DType::f32;
       return detail::is_float(operand) && (op == kir::Op::divide || op == kir::Op::sqrt);

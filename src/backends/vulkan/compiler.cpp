@@ -25,6 +25,7 @@ class Compiler final : public jit::Compiler {
     // and leaves the logarithms undefined at and below zero.
     const Word exact_widths = target.special_value_widths & target.subnormal_widths & target.nearest_even_widths;
     const bool converts_f16 = target.float16 && (exact_widths & 16U) != 0;
+    dialect_.rounds_f64 = false;  // Mesa's lose the sign of zero, and leave some large numbers their fraction.
     dialect_.native = [converts_f16](kir::Op op, DType result, DType operand, Math) {
       return converts_f16 && op == kir::Op::cast &&
              ((result == DType::f16 && operand == DType::f32) || (result == DType::f32 && operand == DType::f16));

@@ -12,6 +12,7 @@ Kernel lower(const Kernel& kernel, const Dialect& dialect, const DeviceProfile& 
 
   lower_halves(result, machine);              // f16 and bf16 are kept as u16 and computed as f32.
   lower_functions(result, machine);           // The math library stands in for what the machine lacks.
+  lower_whole_numbers(result, dialect);       // So do additions, for floor and its kin.
   lower_booleans(result);                     // Booleans are stored as u8, and only logic is done on them.
   lower_checked_operations(result, machine);  // Zero divisors, shift counts, saturation and NaN become explicit.
   if (!dialect.vectors) scalarize(result);

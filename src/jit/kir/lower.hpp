@@ -34,6 +34,9 @@ struct Dialect {
   /// Whether it gives this `compute` the meaning and accuracy that the language promises for `math`. `result` is the
   /// instruction's element type and `operand` that of its last operand.
   std::function<bool(Op op, DType result, DType operand, Math math)> native;
+  /// Whether floor, ceil, trunc and round of that type may be left. Otherwise they become additions.
+  bool rounds_f32 = true;
+  bool rounds_f64 = true;
 };
 
 /// The result passes `verify`, and has no instruction whose value is unused.

@@ -7,6 +7,7 @@ namespace accy::kir {
 
 void lower_halves(Kernel& kernel, const Machine& machine);
 void lower_functions(Kernel& kernel, const Machine& machine);
+void lower_whole_numbers(Kernel& kernel, const Dialect& dialect);
 void lower_booleans(Kernel& kernel);
 void lower_checked_operations(Kernel& kernel, const Machine& machine);
 void scalarize(Kernel& kernel);
