@@ -50,9 +50,9 @@ void in_parallel(std::int64_t count, const Body& body) {
 /// An output starts as NaN, so that an element that is never written shows.
 void fill(float* values, const Operand& operand) {
   in_parallel(operand.size(), [&](std::int64_t begin, std::int64_t end) {
-    const Operand local = operand;  // Cannot alias `values`, so the loop is vectorised.
-    if (!local.is_read) return std::fill(values + begin, values + end, NAN);
-    for (std::int64_t k = begin; k < end; ++k) values[k] = local[k];
+    float* __restrict unaliased = values;  // Lets the loop be vectorised.
+    if (!operand.is_read) return std::fill(values + begin, values + end, NAN);
+    for (std::int64_t k = begin; k < end; ++k) unaliased[k] = operand[k];
   });
 }
 

@@ -24,7 +24,10 @@ Array gather(const Array& source, const Dimensions& shape, Locate locate) {
     std::int64_t position = 0;
     for (std::size_t k = 0; k < from.size(); ++k) position = position * source.shape[k] + from[k];
     element = source.elements.at(position);
-    for (std::size_t k = shape.size(); k-- > 0 && ++index[k] == shape[k];) index[k] = 0;
+    for (std::size_t k = shape.size(); k-- > 0;) {
+      if (++index[k] < shape[k]) break;
+      index[k] = 0;
+    }
   }
   return result;
 }

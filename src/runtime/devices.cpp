@@ -2,13 +2,13 @@
 #include <pthread.h>
 
 #include <charconv>
-#include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <mutex>
 
 #include <accy/runtime/device.hpp>
 
+#include "jit/log.hpp"
 #include "jit/text.hpp"
 #include "runtime/device_state.hpp"
 
@@ -60,12 +60,6 @@ DeviceState& open_device(jit::BackendFactory& factory, int ordinal) {
   return opened.try_emplace(name, name, static_cast<int>(opened.size()) + 1, factory.open(ordinal)).first->second;
 }
 
-void report_skipped(std::string_view name, const Error& error) {
-  const char* log = std::getenv("ACCY_LOG");
-  if (log == nullptr || *log == '\0' || std::string_view(log) == "0") return;
-  std::fputs(text("accy: skipping ", name, ": ", error.what(), "\n").c_str(), stderr);
-}
-
 /// Opens the usable devices in the registry's order, until `wanted` accepts one.
 template <class Predicate>
 DeviceState* find_device(Predicate wanted) {
@@ -77,7 +71,7 @@ DeviceState* find_device(Predicate wanted) {
         if (wanted(state)) return &state;
       } catch (const Error& error) {
         if (is_host(*factory)) throw;
-        report_skipped(device_name(*factory, ordinal), error);
+        jit::log("skipping ", device_name(*factory, ordinal), ": ", error.what());
       }
     }
   }
@@ -96,8 +90,8 @@ std::string without_case_or_spaces(std::string_view name) {
 /// Negative unless all of `digits` is a number.
 int parse_ordinal(std::string_view digits) {
   int ordinal = -1;
-  const char* end = digits.data() + digits.size();
-  return std::from_chars(digits.data(), end, ordinal).ptr == end ? ordinal : -1;
+  const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), ordinal).ptr;
+  return end == digits.data() + digits.size() ? ordinal : -1;
 }
 
 DeviceState& open_named(std::string_view given) {
