@@ -2,6 +2,7 @@
 #include "judge/arrays.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "jit/text.hpp"
 #include "judge/elements.hpp"
@@ -175,6 +176,10 @@ Array reduce(const ir::Node& node, const Array& array) {
     result.shape[k] = 1;
   }
   const bool has_identity = node.op == Op::sum || node.op == Op::prod || node.op == Op::any || node.op == Op::all;
+  if (run == 0 && node.op == Op::max && node.keep_order) {  // Within softmax and its kin, which take an empty axis.
+    result.elements.assign(count_of(result.shape), float_bits(node.dtype, -std::numeric_limits<double>::infinity()));
+    return result;
+  }
   if (run == 0 && !has_identity) fail(ErrorCode::invalid_argument, "a reduced axis of ", array.shape, " is empty");
 
   const Array runs = permute(array, order);

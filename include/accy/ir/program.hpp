@@ -32,6 +32,12 @@ struct Node {
   friend constexpr bool operator==(const Node&, const Node&) = default;
 };
 
+/// Whether a reduction may meet an empty axis. The `max` in a library function then gives `-inf`; a user's is an error.
+constexpr bool takes_empty_axis(const Node& node) {
+  return node.op == Op::sum || node.op == Op::prod || node.op == Op::any || node.op == Op::all ||
+         (node.op == Op::max && node.keep_order);
+}
+
 /// A `read` is a buffer as it is once the first `token` statements have run. An `In` is always read with token 0.
 constexpr std::uint64_t read_payload(std::uint32_t buffer, std::uint32_t token) {
   return buffer | std::uint64_t{token} << 32U;
