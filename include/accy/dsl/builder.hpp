@@ -31,7 +31,7 @@ class Builder {
   }
 
   template <Mistake Found, class Culprit>
-  constexpr void refuse() {
+  constexpr auto refuse() {
     detail::refuse<Found, Culprit>();
     mistake = Mistake::reported;
   }
@@ -108,8 +108,7 @@ class Builder {
   }
 
   constexpr void store(NodeId place, NodeId value) {
-    NodeId whole = place;
-    while (recorded_.items[whole].op != Op::read) whole = recorded_.items[whole].operands[0];
+    const NodeId whole = whole_of(place);
     const ir::Node read = recorded_.items[whole];
     const std::uint32_t buffer = ir::read_buffer(read);
     Contents& contents = contents_.items[buffer];
@@ -122,10 +121,11 @@ class Builder {
     contents = {broadcast_with(value, whole), statements.push({ir::StatementKind::store, buffer, no_node, value})};
   }
 
-  /// Requires at launch that `value` broadcasts to the shape of a buffer's whole place.
-  constexpr void check(NodeId place, NodeId value) {
-    while (recorded_.items[place].op != Op::read) place = recorded_.items[place].operands[0];
-    statements.push({ir::StatementKind::check, ir::read_buffer(recorded_.items[place]), no_node, value});
+  /// Keeps the shape errors of `value`, which nothing stores, by a check on the buffer of `place` that cannot itself
+  /// fail.
+  constexpr void keep_errors(NodeId place, NodeId value) {
+    const ir::Node read = recorded_.items[whole_of(place)];
+    statements.push({ir::StatementKind::check, ir::read_buffer(read), no_node, convert(extent(value, 0), read.dtype)});
   }
 
   constexpr void give_result(std::string_view result_name, NodeId value) {
@@ -166,6 +166,11 @@ class Builder {
     /// The whole store that `value` comes from. Nothing has read it from memory, so a later one may replace it.
     std::uint32_t forwarded = no_statement;
   };
+
+  [[nodiscard]] constexpr NodeId whole_of(NodeId place) const {
+    while (recorded_.items[place].op != Op::read) place = recorded_.items[place].operands[0];
+    return place;
+  }
 
   /// Walks with a stack of its own, because chains may be far longer than a compiler lets calls nest.
   constexpr NodeId keep(NodeId root, NodeId* numbers) {

@@ -77,7 +77,7 @@ template <class Recipe>
 template <class Recipe>
 struct ConstantProgram {
   /// A compile error if tracing met a mistake that types alone could not show.
-  static constexpr void vet() {
+  static constexpr auto vet() {
     if constexpr (outline_of<Recipe>.mistake > Mistake::reported) refuse<outline_of<Recipe>.mistake, Recipe>();
   }
 

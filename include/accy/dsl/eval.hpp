@@ -109,7 +109,7 @@ auto evaluate(const X& x, const CheckedOptions* options) {
 template <Math Tier, class Value>
 struct Assign {
   template <class T, int Rank>
-  static void run(const Tensor<T, Rank>& target, const Value& value, const CheckedOptions* options = nullptr) {
+  static auto run(const Tensor<T, Rank>& target, const Value& value, const CheckedOptions* options = nullptr) {
     constexpr Mistake mistake = std::is_const_v<T>                 ? Mistake::argument_read_only
                                 : Deferred<Value> || Number<Value> ? Mistake::none
                                                                    : Mistake::bad_inline;
@@ -121,7 +121,7 @@ struct Assign {
   }
 
   template <class T, int Rank>
-  static void run(const Tensor<T, Rank>& target, const Value& value, const Options& options) {
+  static auto run(const Tensor<T, Rank>& target, const Value& value, const Options& options) {
     run(target, value, check_options(options));
   }
 };

@@ -79,7 +79,7 @@ constexpr NodeId node_of(Builder& builder, DType type, const X& x) {
 
 /// Refuses the kernel, and gives a value with which tracing can go on.
 template <Mistake Found, class T, int Rank>
-constexpr Expr<T, Rank> refused(Builder& builder) {
+constexpr auto refused(Builder& builder) {
   builder.refuse<Found, T>();
   return Expr<T, Rank>(Handle{&builder, builder.add(Op::literal, dtype_of<T>, 0, 0)});
 }
@@ -112,7 +112,7 @@ class Traced {
   }
 
   template <Number N>
-  constexpr explicit operator N() const {
+  constexpr explicit operator N() const noexcept(noexcept(refuse<Mistake::host_branch, N>())) {
     handle.builder->template refuse<Mistake::host_branch, N>();
     return N{};
   }
@@ -125,6 +125,12 @@ class Traced {
 /// An array value inside a kernel. It is valid only while that kernel's body is being traced.
 template <class T, int Rank>
 class Expr : public detail::Traced<T, Rank> {
+  template <class X>
+  static constexpr detail::Mistake unfit = (detail::IsTraced<X> || detail::Number<X>) && detail::rank_of<X> == Rank &&
+                                                   detail::misfit<detail::dtype_of<T>, X> == detail::Mistake::none
+                                               ? detail::Mistake::none
+                                               : detail::Mistake::variable_type;
+
  public:
   constexpr explicit Expr(detail::Handle where) : detail::Traced<T, Rank>(where) {}
   constexpr Expr(const Expr&) = default;
@@ -132,31 +138,30 @@ class Expr : public detail::Traced<T, Rank> {
   /// Takes the present value of an `Out`, an `InOut` or a view of one.
   template <detail::IsTraced X>
     requires(!std::is_base_of_v<Expr, X>)
-  constexpr Expr(const X& value) : detail::Traced<T, Rank>(value.handle) {
+  constexpr Expr(const X& value) noexcept(noexcept(detail::refuse<unfit<X>, X>()))
+      : detail::Traced<T, Rank>(value.handle) {
     rebind(value);
   }
 
   /// Makes the variable stand for another value. No memory is written.
   constexpr Expr& operator=(const Expr&) & = default;
   template <class X>
-  constexpr Expr& operator=(const X& value) & {
+  constexpr auto& operator=(const X& value) & {
     rebind(value);
     return *this;
   }
   template <class X>
-  constexpr void operator=(const X& /*value*/) && {
+  constexpr auto operator=(const X& /*value*/) && {
     this->handle.builder->template refuse<detail::Mistake::assigns_temporary, X>();
   }
 
  private:
   template <class X>
-  constexpr void rebind(const X& value) {
-    using detail::Mistake;
-    if constexpr ((detail::IsTraced<X> || detail::Number<X>) && detail::rank_of<X> == Rank &&
-                  detail::misfit<Expr::dtype, X> == Mistake::none) {
+  constexpr auto rebind(const X& value) {
+    if constexpr (unfit<X> == detail::Mistake::none) {
       this->handle.node = detail::node_of(*this->handle.builder, Expr::dtype, value);
     } else {
-      this->handle.builder->template refuse<Mistake::variable_type, X>();
+      this->handle.builder->template refuse<unfit<X>, X>();
     }
   }
 };
@@ -177,7 +182,7 @@ class Place : public Traced<T, Rank> {
 
   /// Writes `value`, broadcast to this shape.
   template <class X>
-  constexpr void assign(const X& value) const {
+  constexpr auto assign(const X& value) const {
     Builder& builder = *this->handle.builder;
     if constexpr (!IsTraced<X> && !AnyNumber<X>) {
       builder.refuse<Mistake::tensor_in_kernel, X>();
@@ -200,14 +205,14 @@ class View : public detail::Place<T, Rank> {
   using detail::Place<T, Rank>::Place;
   constexpr View(const View&) = default;
 
-  constexpr void operator=(const View& /*value*/) const { refuse_assignment(); }
+  constexpr auto operator=(const View& /*value*/) const { refuse_assignment(); }
   template <class X>
-  constexpr void operator=(const X& /*value*/) const {
+  constexpr auto operator=(const X& /*value*/) const {
     refuse_assignment();
   }
 
  private:
-  constexpr void refuse_assignment() const {
+  constexpr auto refuse_assignment() const {
     this->handle.builder->template refuse<detail::Mistake::assigns_temporary, T>();
   }
 };

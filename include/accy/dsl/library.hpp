@@ -28,7 +28,7 @@ struct LibraryFunction {
 template <class Formula, int... Axis>
 struct AlongAxes {
   template <class T, int Rank, class... Rest>
-  static constexpr Expr<T, Rank> of(const Expr<T, Rank>& x, const Rest&... rest) {
+  static constexpr auto of(const Expr<T, Rank>& x, const Rest&... rest) {
     constexpr Reduced how = reduced<Rank, Axes<Axis...>>;
     if constexpr (how.mistake != Mistake::none) {
       return refused<how.mistake, T, Rank>(*x.handle.builder);

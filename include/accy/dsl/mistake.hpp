@@ -77,8 +77,11 @@ constexpr void report() {
 
 /// A compile error. `report` is instantiated but never run, so tracing goes on and no second error follows from it.
 /// `Culprit` must depend on the caller's template parameters, or clang reports the mistake before it is made.
+///
+/// g++ names the user's line only if every function between it and here is instantiated at once, which a deduced return
+/// type brings about. Where there can be none, a call in the `noexcept` clause does the same.
 template <Mistake Found, class Culprit>
-constexpr void refuse() {
+constexpr auto refuse() {
   if (false) report<Found>();
 }
 

@@ -32,8 +32,7 @@ struct [[nodiscard]] Lazy {
   using lazy = void;
 
   template <Number N>
-  explicit operator N() const {
-    refuse<Mistake::lazy_value, N>();
+  explicit operator N() const noexcept(noexcept(refuse<Mistake::lazy_value, N>())) {
     return N{};
   }
 

@@ -61,7 +61,7 @@ class Output : public Place<T, Dims(Extents).rank> {
     return *this;
   }
   template <class X>
-  constexpr const Output& operator=(const X& value) const {
+  constexpr const auto& operator=(const X& value) const {
     this->assign(value);
     return *this;
   }
@@ -95,7 +95,7 @@ class In : public Expr<T, detail::Dims(Extents).rank> {
 
   constexpr In& operator=(const In& value) { return operator= <In>(value); }
   template <class X>
-  constexpr In& operator=(const X& value) {
+  constexpr auto& operator=(const X& value) {
     if (is_parameter_) this->handle.builder->note(detail::Mistake::writes_input);
     Value::operator=(value);
     return *this;

@@ -122,7 +122,7 @@ template <class P, class X>
 constexpr NodeId inlined_argument(Builder& builder, const X& x) {
   if constexpr (IsPlace<P>) {
     const NodeId checked = with_extents_checked<P>(builder, x.handle.node);
-    if (checked != x.handle.node) builder.check(x.handle.node, checked);
+    if (checked != x.handle.node) builder.keep_errors(x.handle.node, checked);
     return x.handle.node;
   } else if constexpr (BufferParameter<P>) {
     return with_extents_checked<P>(builder, node_of(builder, P::dtype, x));

@@ -26,7 +26,7 @@ constexpr bool axes_are_valid(Axes<Axis...> /*axes*/) {
 }
 
 template <class X>
-constexpr NodeId bound_node(Builder& builder, const X& x) {
+constexpr auto bound_node(Builder& builder, const X& x) {
   if constexpr (rank_of<X> != 0 || !is_integer(dtype_of<typename CommonElement<X>::type>)) {
     builder.refuse<Mistake::bad_bound, X>();
     return node_of(builder, DType::i64, 0);
@@ -62,7 +62,7 @@ class Bound {
 };
 
 template <class... X>
-constexpr NodeId bound_list(Builder& builder, const X&... bounds) {
+constexpr auto bound_list(Builder& builder, const X&... bounds) {
   const NodeId entries[] = {bound_node(builder, bounds)..., no_node};
   return builder.list(entries, sizeof...(X));
 }
@@ -75,7 +75,7 @@ constexpr Expr<T, ResultRank> viewed(Op op, const Expr<T, Rank>& x, std::uint64_
 
 /// Refuses the kernel, and gives `x`, which stays a valid place if it was one.
 template <Mistake Found, int ResultRank, class T, int Rank>
-constexpr Expr<T, ResultRank> refused_view(const Expr<T, Rank>& x) {
+constexpr auto refused_view(const Expr<T, Rank>& x) {
   x.handle.builder->template refuse<Found, T>();
   return Expr<T, ResultRank>(x.handle);
 }

@@ -57,6 +57,7 @@ inline constexpr Rule table[] = {
     exact("power-minus-one", pow(a, minus_one), one / a, floats),
     exact("power-minus-two", pow(a, minus_two), (one / a) * (one / a), floats),
     exact("power-half", pow(a, half), where(equal(a, minus_infinity), infinity, abs(sqrt(a))), floats),
+    exact("power-minus-half", pow(a, minus_half), abs(rsqrt(where(equal(a, minus_infinity), infinity, a))), floats),
     exact("power-of-two", pow(two, a), exp2(a), floats),
 
     exact("where-true", where(one, a, b), a, all_types),
@@ -111,7 +112,6 @@ inline constexpr Rule table[] = {
     fast("multiply-by-reciprocal", a / b, a * (one / b)),
     fast("reciprocal-root", one / sqrt(a), rsqrt(a), floats),
     fast("product-of-exponentials", exp(a) * exp(b), exp(a + b)),
-    fast("power-minus-half", pow(a, minus_half), rsqrt(a), floats),
     fast("even-power", pow(a, even), pow(a * a, even * half)),
     fast("odd-power", pow(a, odd), pow(a, odd - one) * a),
     fast("negative-power", pow(a, negative), pow(one / a, -negative)),

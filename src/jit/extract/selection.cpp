@@ -48,16 +48,26 @@ class Search {
   }
 
   void follow_estimates() {
-    const std::vector<int> sharers = users_;
+    const std::vector<int> written_users = users_;
+    std::vector<int> sharers = users_;
+    for (const Form& form : forms_) {
+      for (const ClassId operand : computed(form)) sharers[operand] += written_users[operand] == 0 ? 1 : 0;
+    }
     count_roots(-1);
     std::vector<double> estimates(chosen_.size());
     bool changed = true;
     for (int pass = 0; changed && pass < max_passes; ++pass) {
       changed = pass == 0;
-      for (std::uint32_t position = 0; position < forms_.size(); ++position) {
+      for (std::uint32_t step = 0; step < forms_.size(); ++step) {
+        // A written operand comes before its user and one that a rule made comes after it, so passes go both ways.
+        const std::uint32_t position = pass % 2 == 0 ? step : forms_.size() - 1 - step;
         const Form& form = forms_[position];
         double estimate = form.runnable ? static_cast<double>(prices_[position].work) : 1e18;
-        for (const ClassId operand : computed(form)) estimate += estimates[operand] / std::max(sharers[operand], 1);
+        for (const ClassId operand : computed(form)) {
+          // A class that a rule made is reached from a written one, which already bears the written operands.
+          const bool is_borne = written_users[form.value] == 0 && written_users[operand] > 0;
+          estimate += is_borne ? 0 : estimates[operand] / sharers[operand];
+        }
         // The first pass only prices the first forms, whose operands have been priced before them.
         const bool is_better = pass > 0 && estimate < estimates[form.value];
         if (position != chosen_[form.value] && !(is_better && choose(position))) continue;
