@@ -1,0 +1,100 @@
+// Mistakes that must each give exactly one compile error. The comment after a case's name has words from that error.
+// With no case chosen, the file compiles.
+#include <accy/accy.hpp>
+
+using namespace accy;
+
+constexpr auto scale = kernel<"scale(a, x, y)">([](Scalar<float> a, In<float, 1> x, Out<float, 1> y) { y = a * x; });
+constexpr auto shift = kernel<"shift(n)">([](Scalar<int> n) { return n + 1; });
+
+constexpr auto body = kernel<"body">([](In<float, 1> x, In<int, 1> n, In<float, 2> m, Out<float, 1> y) {
+#if defined(mixed_operands)  // different element types; convert one with cast<T>
+  y = exp(x + n) * 2;
+#elif defined(float_literal)           // cannot take an integer operand's type; convert the operand with cast<T>
+  y = cast<float>(n * 0.5);
+#elif defined(literal_too_large)       // a literal does not fit
+  y = cast<float>(cast<std::uint8_t>(n) + 300);
+#elif defined(function_of_integer)     // needs floating-point elements; convert with cast<T>
+  y = cast<float>(sqrt(n));
+#elif defined(mean_of_integers)        // needs floating-point elements; convert with cast<T>
+  y = cast<float>(mean(n));
+#elif defined(softmax_of_integers)     // needs floating-point elements
+  y = cast<float>(softmax(n, axis<0>));
+#elif defined(sum_of_bool)             // no arithmetic on bool; convert with cast<T>
+  y = cast<float>(sum(x > 0));
+#elif defined(modulo_of_floats)        // for % use remainder
+  y = x % 2;
+#elif defined(where_on_numbers)        // the condition of where must be bool
+  y = where(n, x, 0);
+#elif defined(plain_if)                // cannot drive a plain `if`
+  if (sum(x) > 0) y = x;
+  y = y + 1;
+#elif defined(axis_out_of_range)       // an axis is out of range
+  y = sum(m, axis<2>);
+#elif defined(max_of_two)              // for two operands use maximum
+  y = max(x, x);
+#elif defined(transposed_vector)       // rank 2 or more
+  y = transpose(x);
+#elif defined(float_bound)             // a bound or an extent is an integer
+  y = slice(x, axis<0>, 0.5, 2);
+#elif defined(bound_from_buffer)       // not from a buffer's elements
+  y = slice(x, axis<0>, 0, max(n));
+#elif defined(stores_other_type)       // the value and its target have different element types
+  y = n;
+#elif defined(stores_higher_rank)      // higher rank than its target
+  y = m;
+#elif defined(variable_changes_rank)   // keeps its element type and rank
+  auto total = sum(x);
+  total = total + x;
+#elif defined(reads_out)               // an Out is read before it is written
+  y += x;
+#elif defined(converts_to_other_type)  // keeps its element type and rank
+  const Expr<float, 1> converted = n;
+#elif defined(writes_in)               // an In cannot be written
+  x = x * 2;
+#elif defined(assigns_view)            // with .assign(value)
+  flip(y) = x;
+#elif defined(inlines_other_rank)      // rank differs from its parameter's
+  scale(2, m, y);
+#else
+  y = x + cast<float>(n) + sum(m, axis<0>);
+#endif
+});
+
+void host(const Tensor<float, 1>& x, const Tensor<double, 1>& wide, const Tensor<float, 2>& m,
+          const Tensor<const float, 1>& fixed, Tensor<float, 1> y) {
+#if defined(passes_other_type)  // element type differs from its parameter's
+  scale(2, wide, y);
+#elif defined(passes_other_rank)       // rank differs from its parameter's
+  scale(2, m, y);
+#elif defined(passes_too_few)          // another number of arguments
+  scale(x, y);
+#elif defined(passes_const_output)     // needs an argument that can be written
+  scale(2, x, fixed);
+#elif defined(passes_float_for_int)    // a Scalar parameter takes a host value of its type
+  shift(0.5);
+#elif defined(passes_expression)       // compute it with eval
+  scale(2, x + 1, y);
+#elif defined(branches_on_expression)  // compute it with eval
+  if (any(x > 0)) return;
+#elif defined(evaluates_mixed_types)   // different element types; convert one with cast<T>
+  y = eval(x + wide);
+#elif defined(assigns_other_type)      // the value and its target have different element types
+  y.assign(wide * 2);
+#elif defined(rebinds_to_expression)   // with .assign(value)
+  y = x + 1;
+#elif defined(captures_tensor)         // pass it to the kernel as an In parameter
+  (void)trace("k", [&](In<float, 1> a) { return a + x; });
+#elif defined(captures_in_kernel)      // cannot capture
+  kernel<"k">([gain = 2](In<float, 1> a) { return a * gain; })(x);
+#elif defined(generic_lambda)          // neither generic nor mutable
+  kernel<"k">([](auto a) { return a; })(x);
+#elif defined(plain_parameter)         // parameters are In, Out, InOut and Scalar
+  kernel<"k">([](float gain, In<float, 1> a) { return a * gain; })(2, x);
+#elif defined(too_few_names)           // one name for each parameter
+  kernel<"k(a)">([](In<float, 1> a, Out<float, 1> b) { b = a; })(x, y);
+#else
+  scale(2, fixed, y);
+  y = eval(x + cast<float>(wide) + sum(m, axis<0>));
+#endif
+}
