@@ -142,10 +142,9 @@ class Inference {
 
   [[nodiscard]] Shape reduced(const ir::Node& node) const {
     Shape shape = shapes_.nodes[node.operands[0]];
-    const bool has_identity = node.op == Op::sum || node.op == Op::prod || node.op == Op::any || node.op == Op::all;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       if (!has_axis(node.payload, axis)) continue;
-      if (shape[axis].value == 0 && !has_identity) {
+      if (shape[axis].value == 0 && !ir::takes_empty_axis(node)) {
         fail(ErrorCode::invalid_argument, context(info(node.op).name), ": axis ", axis,
              " is empty: ", describe(node.operands[0]));
       }
