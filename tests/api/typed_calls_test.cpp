@@ -69,7 +69,7 @@ TEST_P(Calls, PassAStructAndReturnATuple) {
 }
 
 TEST_P(Calls, ATracedKernelOwnsItsNameAndCapturesAndCanBeInlined) {
-  const auto polynomial = [](vector<int> coefficients) {
+  const auto polynomial = [](const vector<int>& coefficients) {
     return trace(std::string("polynomial(a_rather_long_name)"), [coefficients](In<int, 1> x) {
       auto total = x * 0;
       for (const int coefficient : coefficients) total = total * x + coefficient;

@@ -31,7 +31,7 @@ constexpr Converted convert_number(N number, DType type) {
   if constexpr (std::is_integral_v<N>) {
     if (type == DType::f32) return {to_bits(static_cast<float>(number)), true};
     if (is_float(type)) return convert_number(static_cast<double>(number), type);
-    const auto value = static_cast<std::int64_t>(number);
+    const auto value = integer_value(dtype_of<N>, to_bits(number));
     const Bits bits = integer_bits(type, value);
     return {bits, integer_value(type, bits) == value && (value >= 0 || std::is_signed_v<N> == is_signed(type))};
   } else {
