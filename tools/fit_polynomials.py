@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Derives the math library's constants and polynomials, and prints src/jit/kir/math/coefficients.hpp.
 
-Needs mpmath. Each polynomial is the minimax one, found by the Remez exchange, of the least degree that meets its target.
+Needs mpmath. Each polynomial is the minimax one (by Remez exchange) of the least degree that meets its target.
 """
 
 import textwrap
@@ -171,7 +171,7 @@ def fitted_array(name: str, width: str, fit: Fit) -> str:
 
 
 def main() -> None:
-    print("// Written by tools/fit_polynomials.py. Polynomials start at their constant term, and sums at their largest.")
+    print("// Written by tools/fit_polynomials.py. Polynomials start at their constant term, sums at their largest.")
     print("#pragma once\n\n#include <cstdint>\n\nnamespace accy::kir::math::coefficients {\n// clang-format off")
     for name, (meaning, _) in constants("f32").items():
         print(f"\n// {meaning}.")

@@ -1,4 +1,4 @@
-// Written by tools/fit_polynomials.py. Polynomials start at their constant term, and sums at their largest.
+// Written by tools/fit_polynomials.py. Polynomials start at their constant term, sums at their largest.
 #pragma once
 
 #include <cstdint>
