@@ -25,7 +25,7 @@ constexpr NodeId declare_parameter(Builder& builder, std::string_view name) {
     for_each_member(typename P::scalar_type{}, [&]<class Member>(std::string_view member, const Member& /*value*/) {
       last = builder.declare(ir::ScalarParameter{member, dtype_of<Member>});
     });
-    return last + 1 - count_scalars<P>();
+    return last + 1 - static_cast<NodeId>(count_scalars<P>());
   }
 }
 
@@ -135,7 +135,7 @@ constexpr NodeId inlined_argument(Builder& builder, const X& x) {
     for_each_member(x, [&]<class Member>(std::string_view /*name*/, const Member& member) {
       last = node_of(builder, dtype_of<Member>, member);
     });
-    return last + 1 - count_scalars<P>();
+    return last + 1 - static_cast<NodeId>(count_scalars<P>());
   }
 }
 
