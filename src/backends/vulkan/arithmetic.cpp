@@ -121,6 +121,13 @@ Id emit_float(Module& module, Op op, Id result, DType type, const Operands& oper
 }
 
 Id emit_cast(Module& module, Id value, DType from, DType to) {
+  if (is_signed(from) && is_integer(to) && size_of(from) < size_of(to)) {
+    // Mesa 22 miscompiles the comparison of a sign extension with a constant, so this is spelled as arithmetic.
+    const Id wide = module.type(to);
+    const Id sign = module.constant(to, Bits{1} << (8 * size_of(from) - 1));
+    const Id flipped = module.compute(spv::OpBitwiseXor, wide, {module.compute(spv::OpUConvert, wide, {value}), sign});
+    return module.compute(spv::OpISub, wide, {flipped, sign});
+  }
   if (!is_float(from) && !is_float(to)) return resize_integer(module, value, from, to);
   if (!is_float(to)) {
     return module.compute(is_signed(to) ? spv::OpConvertFToS : spv::OpConvertFToU, module.type(to), {value});
