@@ -201,7 +201,9 @@ void save_record(const RecordKey& key, const TuningRecord& record) {
     try {
       if (const auto file = folder.open(name)) {
         old = file->read(largest_file);
-        keep_unknown_members(document, parse(old, key));
+        const Json earlier = parse(old, key);
+        record_in(earlier);
+        keep_unknown_members(document, earlier);
       }
     } catch (const Unusable&) {
       // It may be a record with a slip of the hand or the marks of a merge in it.
