@@ -2,7 +2,6 @@
 #include "jit/store/store.hpp"
 
 #include <concepts>
-#include <cstring>
 #include <ranges>
 #include <stdexcept>
 #include <type_traits>
@@ -85,7 +84,7 @@ struct Reader {
   template <class T>
   void get(T& value) {
     if constexpr (Flat<T>) {
-      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+      take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     } else if constexpr (std::ranges::range<T>) {
       for (std::uint64_t left = length(); left > 0; --left) get(value.emplace_back());
     } else {
