@@ -4,6 +4,7 @@
 //   skeleton -> lower -> emit and compile     for each new blueprint, in milliseconds
 #include "jit/pipeline.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "jit/schedule/work.hpp"
@@ -71,12 +72,28 @@ Plan make_plan(const Program& written, const Program& extracted, const Arguments
   if (account != nullptr) *account = show_launches(launches, false);
 
   plan.temporary_bytes = fusion.temporaries.bytes();
+  double most_work = -1;
   for (Launch& launch : launches) {
+    const Work work = measure(launch.stage);
+    const double amount = work.bytes() + work.operations;
+    plan.work += amount;
+    if (amount > most_work) {
+      most_work = amount;
+      plan.heaviest = plan.steps.size();
+      plan.schedule = to_string(launch.schedule);
+    }
     auto [blueprint, invocation] = abstract(std::move(launch), fusion.temporaries.origin() + 1);
     std::string key = blueprint.key();
+    plan.key += text(key.size(), ":", key);
     plan.steps.push_back({std::move(blueprint), std::move(key), std::move(invocation)});
   }
   return plan;
+}
+
+bool runs_alike(const Plan& a, const Plan& b) {
+  return a.key == b.key && std::ranges::equal(a.steps, b.steps, [](const PlanStep& x, const PlanStep& y) {
+           return x.invocation.groups == y.invocation.groups && x.invocation.words == y.invocation.words;
+         });
 }
 
 Binary compile(const Blueprint& blueprint, const Compiler& compiler, const Attributes& attributes, Dump& dump) {

@@ -22,7 +22,17 @@ struct Plan {
   std::vector<PlanStep> steps;
   std::vector<Extents> results;
   std::int64_t temporary_bytes = 0;
+
+  std::string key;           ///< Equal for plans that the same code serves.
+  double work = 1;           ///< Bytes and operations together, for comparing the times of plans of different sizes.
+  std::size_t heaviest = 0;  ///< The step with the most work.
+  std::string schedule;      ///< That step's, in words.
+
+  [[nodiscard]] const PlanStep& main_step() const { return steps[heaviest]; }
 };
+
+/// Whether two plans run the same code with the same arguments.
+bool runs_alike(const Plan& a, const Plan& b);
 
 /// Shapes and errors come from the program as `written`; what runs is `extracted`. The plan is described in `account`,
 /// if there is one.

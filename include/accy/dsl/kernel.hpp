@@ -98,6 +98,21 @@ class Kernel {
     return detail::explain(bind(arguments, x...));
   }
 
+  /// Builds, in the background, the variant for these arguments and one that takes any layout. Once the future is
+  /// ready, no launch of this kernel on that device waits for a compiler, unless it is `reproducible`.
+  template <class... X>
+  std::future<void> prepare(X&&... x) const {
+    Arguments arguments;
+    return detail::prepare(bind(arguments, x...));
+  }
+
+  /// Measures schedules now, on copies of the arguments, and stores the winner.
+  template <class... X>
+  void tune(X&&... x) const {
+    Arguments arguments;
+    detail::tune(bind(arguments, x...));
+  }
+
   /// Code for the layout of these arguments, or with none for large contiguous ones. No device need be present.
   template <class... X>
   [[nodiscard]] std::vector<Artifact> emit(Target target, X&&... x) const {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <future>
 #include <memory>
 #include <span>
 #include <vector>
@@ -12,6 +13,13 @@
 #include <accy/ir/program.hpp>
 #include <accy/runtime/options.hpp>
 #include <accy/runtime/profile.hpp>
+
+namespace accy {
+
+/// Returns when background compilation is idle.
+ACCY_EXPORT void wait_for_jit();
+
+}  // namespace accy
 
 namespace accy::detail {
 
@@ -53,6 +61,8 @@ ACCY_EXPORT std::shared_ptr<KernelState> share_kernel(const ir::ProgramView& pro
 ACCY_EXPORT const CheckedOptions* check_options(const Options& options);
 
 ACCY_EXPORT void launch(const Call& call);
+ACCY_EXPORT std::future<void> prepare(const Call& call);
+ACCY_EXPORT void tune(const Call& call);
 ACCY_EXPORT Explanation explain(const Call& call);
 /// Code for the layout of the call's arguments.
 ACCY_EXPORT std::vector<Artifact> emit(const Call& call, Target target);

@@ -33,6 +33,7 @@ class CallLayout {
     return true;
   }
 
+  [[nodiscard]] const DeviceState& device() const { return *device_; }
   [[nodiscard]] std::span<const std::int64_t> words() const { return words_; }
 
  private:

@@ -1,88 +1,120 @@
-// Builds and bounds the variants of a kernel on a device.
+// Builds, counts and bounds the variants of a kernel on a device.
 #include "runtime/launch/device_kernel.hpp"
 
-#include "jit/text.hpp"
+#include <chrono>
+
+#include "jit/log.hpp"
+#include "jit/trace/fields.hpp"
+#include "runtime/launch/site.hpp"
 
 namespace accy::detail {
+namespace {
 
-Form::Form(KernelState& kernel, const jit::Compiler& compiler) : written(kernel.program), profile(compiler.profile()) {
-  if (const auto shortfall = find_shortfall(profile, target_of(written, profile, compiler.format()))) {
-    fail(ErrorCode::capability_mismatch, "call of \"", kernel.signature.name, "\": ", profile.identity,
-         " does not support ", *shortfall);
-  }
-  extraction = kernel.optimizer().extract({.profile = &profile});
-  target = target_of(extraction.program, profile, compiler.format());
+/// Assumed until one has been measured. The first measurement also pays for loading the compiler, so it is capped.
+constexpr double usual_compile_ns = 20e6;
+constexpr double longest_first_compile_ns = 60e6;
+
+void add(KernelStats& stats, const ThreadCounters& counters) {
+  stats.launches += counters.launches.read();
+  stats.specialized_launches += counters.specialized_launches.read();
+  stats.guard_misses += counters.guard_misses.read();
 }
 
-jit::Attributes Form::attributes(const CheckedOptions& options) const {
-  jit::Attributes attributes;
-  write_target(target, attributes);
-  for (const auto* schedule : {&options.scan_schedule, &options.row_schedule}) {
-    if (*schedule) attributes.emplace((*schedule)->attribute(), (*schedule)->text());
-  }
-  return attributes;
-}
-
-jit::Plan Form::plan(const jit::Arguments& arguments, const CheckedOptions& options, jit::Dump& dump,
-                     std::string* account) const {
-  const jit::ScheduleContext context{.profile = profile,
-                                     .kernel_name = written.signature->name,
-                                     .reproducible = options.reproducible,
-                                     .row_schedule = options.row_schedule ? &*options.row_schedule : nullptr};
-  return make_plan(written, extraction.program, arguments, context, dump, account);
-}
+}  // namespace
 
 const Form& DeviceKernel::form() {
   const std::scoped_lock lock(mutex_);
-  if (!form_) form_.emplace(kernel_, device_.driver().compiler());
+  if (!form_) form_.emplace(kernel, device.driver().compiler());
   return *form_;
 }
 
-std::shared_ptr<const Variant> DeviceKernel::variant(const jit::Plan& plan, const jit::Arguments& arguments,
-                                                     const CheckedOptions& options) {
-  std::string key;
-  for (const jit::PlanStep& step : plan.steps) key += text(step.key.size(), ":", step.key);
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto* found = variants_.find(key)) return *found;
-  }
-
-  const Form& generic = form();
-  jit::Dump dump(kernel_.signature.name, text(device_.name(), "-", std::hash<std::string>{}(key)));
-  if (dump.enabled()) {
-    dump.write("program", to_string(generic.written));
-    dump.write("extract", to_string(generic.extraction.program));
-    (void)generic.plan(arguments, options, dump);
-  }
-  const jit::Attributes attributes = generic.attributes(options);
-  const jit::TargetProfile& target = generic.target;
-  auto variant = std::make_shared<Variant>();
-  for (const jit::PlanStep& step : plan.steps) {
-    variant->modules.push_back(find_module(device_, text(target.math, target.dtype_bits, ":", step.key)));
-    variant->modules.back()->build(step.blueprint, attributes, dump);
-  }
+std::shared_ptr<const Variant> DeviceKernel::find_variant(const jit::Plan& plan) {
   const std::scoped_lock lock(mutex_);
-  return variants_.find_or_add(key, [&] {
-    ++totals_.compiles;
-    return variant;
+  const auto* found = variants_.find(plan.key);
+  return found != nullptr ? *found : nullptr;
+}
+
+std::shared_ptr<const Variant> DeviceKernel::variant(const Recipe& recipe, const jit::Plan& plan,
+                                                     std::string_view reason) {
+  if (auto found = find_variant(plan)) return found;
+  const auto start = std::chrono::steady_clock::now();
+  jit::Dump dump(kernel.signature.name,
+                 text(device.name(), "-", jit::to_hex(jit::digest_of({plan.key})).substr(0, 12)));
+  if (dump.enabled()) {
+    dump.write("program", to_string(recipe.form.written));
+    dump.write("extract", to_string(recipe.form.extraction.program));
+    (void)recipe.plan(dump);
+  }
+  const jit::Attributes attributes = recipe.attributes();
+  auto built = std::make_shared<Variant>(Variant{plan.key, {}});
+  Origin origin = Origin::memory;
+  for (const jit::PlanStep& step : plan.steps) {
+    built->modules.push_back(find_module(device, module_key(device, recipe.form.target, step.key)));
+    origin = std::max(origin, built->modules.back()->build(step.blueprint, attributes, dump));
+  }
+  const double nanoseconds = std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
+
+  const std::scoped_lock lock(mutex_);
+  return variants_.find_or_add(plan.key, [&] {
+    constexpr std::string_view verbs[] = {"shared the code of", "had prefetched", "loaded from disk", "compiled"};
+    jit::log(label(), verbs[static_cast<int>(origin)], " a variant in ", static_cast<int>(nanoseconds / 1e3),
+             " us: ", reason);
+    ++(origin == Origin::disk || origin == Origin::prefetched ? totals_.disk_hits : totals_.compiles);
+    if (origin == Origin::prefetched) ++totals_.prefetches;
+    if (origin == Origin::compiler)
+      compile_ns_ = compile_ns_ ? nanoseconds : std::min(nanoseconds, longest_first_compile_ns);
+    return built;
   });
 }
+
+std::shared_ptr<const Variant> DeviceKernel::stand_in() {
+  const std::scoped_lock lock(mutex_);
+  return stand_in_;
+}
+
+void DeviceKernel::build_stand_in(const jit::Arguments& arguments) {
+  if (stand_in()) return;
+  const Recipe recipe{form(), arguments, options_or_default(nullptr), {}, jit::Fit::any_layout};
+  auto built = variant(recipe, recipe.plan(), "prepare asked for one that takes any layout");
+  const std::scoped_lock lock(mutex_);
+  variants_.erase(built->key);
+  stand_in_ = std::move(built);
+}
+
+double DeviceKernel::compile_ns() {
+  const std::scoped_lock lock(mutex_);
+  return compile_ns_.value_or(usual_compile_ns);
+}
+
+std::shared_ptr<Site> DeviceKernel::site(const Recipe& recipe, const jit::Plan& plan) {
+  const std::string size_class = size_class_of(recipe.arguments);
+  const std::scoped_lock lock(mutex_);
+  return sites_.find_or_add(text(size_class, ";", recipe.options.key, ";", plan.key),
+                            [&] { return Site::open(*this, recipe.options, size_class, plan); });
+}
+
+std::string DeviceKernel::label() const { return text("\"", kernel.signature.name, "\" on ", device.name(), ": "); }
 
 std::shared_ptr<ThreadCounters> DeviceKernel::new_counters() {
   const std::scoped_lock lock(mutex_);
   std::erase_if(counters_, [&](const auto& counters) {
-    if (counters.use_count() > 1) return false;
-    totals_.launches += counters->launches.read();
-    return true;
+    const bool thread_is_gone = counters.use_count() == 1;
+    if (thread_is_gone) add(totals_, *counters);
+    return thread_is_gone;
   });
   return counters_.emplace_back(std::make_shared<ThreadCounters>());
+}
+
+void DeviceKernel::count_prefetch() {
+  const std::scoped_lock lock(mutex_);
+  ++totals_.prefetches;
 }
 
 KernelStats DeviceKernel::stats() {
   const std::scoped_lock lock(mutex_);
   KernelStats stats = totals_;
-  stats.variants = variants_.size();
-  for (const auto& counters : counters_) stats.launches += counters->launches.read();
+  stats.variants = variants_.size() + (stand_in_ ? 1 : 0);
+  for (const auto& counters : counters_) add(stats, *counters);
   return stats;
 }
 

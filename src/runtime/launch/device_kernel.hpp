@@ -1,4 +1,4 @@
-// One kernel on one device: the form extracted for it, its compiled variants and its counters.
+// One kernel on one device: its generic form, its compiled variants, its sites and its counters.
 #pragma once
 
 #include <atomic>
@@ -8,11 +8,12 @@
 #include <vector>
 
 #include "jit/lru.hpp"
-#include "runtime/launch/kernel_state.hpp"
+#include "runtime/launch/form.hpp"
 #include "runtime/launch/modules.hpp"
-#include "runtime/launch/options.hpp"
 
 namespace accy::detail {
+
+class Site;
 
 /// A count that one thread raises and any may read, so raising it needs no atomic step.
 class OwnCounter {
@@ -27,46 +28,54 @@ class OwnCounter {
 /// What one thread has counted.
 struct alignas(jit::cache_line) ThreadCounters {
   OwnCounter launches;
+  OwnCounter specialized_launches;
+  OwnCounter guard_misses;
 };
 
-/// The code for each step of a plan.
+/// The code for each step of a plan. Whoever holds it may run it, whether or not it has been evicted.
 struct Variant {
+  std::string key;  ///< Of the plan.
   std::vector<std::shared_ptr<Module>> modules;
-};
-
-/// What a kernel is extracted as for one profile, once that profile has been found able to run it.
-struct Form {
-  Form(KernelState& kernel, const jit::Compiler& compiler);
-
-  [[nodiscard]] jit::Attributes attributes(const CheckedOptions& options) const;
-  [[nodiscard]] jit::Plan plan(const jit::Arguments& arguments, const CheckedOptions& options, jit::Dump& dump,
-                               std::string* account = nullptr) const;
-
-  const jit::Program& written;
-  const DeviceProfile& profile;
-  jit::Extraction extraction;
-  jit::TargetProfile target;
 };
 
 class DeviceKernel {
  public:
-  DeviceKernel(KernelState& kernel, DeviceState& device) : kernel_(kernel), device_(device) {}
+  DeviceKernel(KernelState& kernel, DeviceState& device) : kernel(kernel), device(device) {}
+
+  KernelState& kernel;
+  DeviceState& device;
 
   const Form& form();
-  /// Waits for the compiler if it must.
-  std::shared_ptr<const Variant> variant(const jit::Plan& plan, const jit::Arguments& arguments,
-                                         const CheckedOptions& options);
 
+  /// Null unless it is built already.
+  std::shared_ptr<const Variant> find_variant(const jit::Plan& plan);
+  /// Waits for the compiler if it must. `reason` is for the log.
+  std::shared_ptr<const Variant> variant(const Recipe& recipe, const jit::Plan& plan, std::string_view reason);
+  /// The variant for any layout, once `prepare` has built it. It is never evicted.
+  std::shared_ptr<const Variant> stand_in();
+  void build_stand_in(const jit::Arguments& arguments);
+  /// What the next compilation is expected to take.
+  double compile_ns();
+
+  /// `plan` is the generic one under the default schedule.
+  std::shared_ptr<Site> site(const Recipe& recipe, const jit::Plan& plan);
+
+  /// How log lines begin.
+  [[nodiscard]] std::string label() const;
   std::shared_ptr<ThreadCounters> new_counters();
+  void count_prefetch();
   KernelStats stats();
 
  private:
-  KernelState& kernel_;
-  DeviceState& device_;
+  static constexpr std::size_t most_variants = 64;
+  static constexpr std::size_t most_sites = 256;
 
-  std::mutex mutex_;
+  std::mutex mutex_;  ///< Never held while a compiler runs.
   std::optional<Form> form_;
-  jit::Lru<std::shared_ptr<const Variant>> variants_{64};
+  jit::Lru<std::shared_ptr<const Variant>> variants_{most_variants};
+  std::shared_ptr<const Variant> stand_in_;
+  jit::Lru<std::shared_ptr<Site>> sites_{most_sites};
+  std::optional<double> compile_ns_;
   std::vector<std::shared_ptr<ThreadCounters>> counters_;
   KernelStats totals_;  ///< Without what the threads in `counters_` have counted.
 };

@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "jit/text.hpp"
-#include "runtime/launch/device_kernel.hpp"
+#include "jit/trace/fields.hpp"
+#include "jit/trace/tuner.hpp"
+#include "runtime/launch/site.hpp"
 
 namespace accy::detail {
 namespace {
@@ -18,10 +20,11 @@ std::vector<Artifact> emit_for(KernelState& kernel, const CheckedOptions& option
                                Target target) {
   const auto compiler = cross_compiler(target);
   const Form form(kernel, *compiler);
+  const Recipe recipe{form, arguments, options};
   jit::Dump dump(kernel.signature.name, text("emit-", compiler->profile().architecture));
   std::vector<Artifact> artifacts;
-  for (const jit::PlanStep& step : form.plan(arguments, options, dump).steps) {
-    artifacts.push_back(compile(step.blueprint, *compiler, form.attributes(options), dump).artifact);
+  for (const jit::PlanStep& step : recipe.plan(dump).steps) {
+    artifacts.push_back(compile(step.blueprint, *compiler, recipe.attributes(), dump).artifact);
   }
   return artifacts;
 }
@@ -58,20 +61,31 @@ std::vector<std::int64_t> nominal_extents(const jit::Signature& signature) {
 Explanation explain(const Call& call) {
   const SlowPath slow;
   DeviceState& device = queue_of(call).device();
-  const Form& form = call.kernel->on(device).form();
+  DeviceKernel& part = call.kernel->on(device);
   const jit::Arguments arguments = arguments_of(call);
+  const Recipe generic{part.form(), arguments, options_or_default(call.options)};
+  const Lineup lineup = part.site(generic, generic.plan())->lineup();
+  const auto kept = std::ranges::find_if(lineup.kept, [&](const CandidateRef& candidate) {
+    return holds(candidate->assumptions.facts, fields_of(arguments));
+  });
+  const Recipe recipe = kept != lineup.kept.end()
+                            ? Recipe{*(*kept)->form, arguments, generic.options, (*kept)->assumptions}
+                            : Recipe{generic.form, arguments, generic.options, {{}, lineup.generic_tuning}};
   jit::Dump silent;
   std::string launches;
-  const jit::Plan plan = form.plan(arguments, options_or_default(call.options), silent, &launches);
+  const jit::Plan plan = recipe.plan(silent, &launches);
 
+  const Form& form = recipe.form;
   std::string rules;
   for (const std::string_view rule : form.extraction.rules_used) rules += text(rules.empty() ? "" : ", ", rule);
-  const EGraphSummary egraph = call.kernel->optimizer().summary();
-  return {plan.steps.size(), static_cast<std::size_t>(plan.temporary_bytes),
-          text("kernel \"", form.written.signature->name, "\" on ", device.name(), " (", device.profile().identity,
-               "), ", form.target.math, " math\nextracted from ", egraph.node_count, " nodes in ", egraph.class_count,
-               " classes:\n", to_string(form.extraction.program), "rules used: ", rules.empty() ? "none" : rules,
-               "\nschedule, with ", plan.temporary_bytes, " bytes of temporaries:\n", launches, "guards: none\n")};
+  std::string out = text("kernel \"", call.kernel->signature.name, "\" on ", device.name(), " (",
+                         device.profile().identity, "), ", form.target.math, " math\n");
+  out += text("extracted from ", form.egraph.node_count, " nodes in ", form.egraph.class_count, " classes:\n",
+              to_string(form.extraction.program), "rules used: ", rules.empty() ? "none" : rules, "\n");
+  out += text("schedule, with ", plan.temporary_bytes, " bytes of temporaries:\n", launches);
+  out += text("tuning: ", to_string(recipe.assumptions.tuning), "\n");
+  out += text("guards: ", to_string(call.kernel->signature, recipe.assumptions.facts), "\n");
+  return {plan.steps.size(), static_cast<std::size_t>(plan.temporary_bytes), std::move(out)};
 }
 
 std::vector<Artifact> emit(const Call& call, Target target) {

@@ -5,6 +5,7 @@
 
 #include "jit/plan/shapes.hpp"
 #include "jit/text.hpp"
+#include "jit/trace/fields.hpp"
 #include "runtime/launch/device_kernel.hpp"
 
 namespace accy::detail {
@@ -47,6 +48,7 @@ KernelState::KernelState(const ir::ProgramView& program, const ir::EGraphView& e
       shaping_scalars(jit::shaping_scalars(this->program)),
       slot(slots().take()),
       serial(++last_serial),
+      digest_(digest_of(this->program)),
       added_(egraph.added.begin(), egraph.added.end()),
       members_(egraph.members.begin(), egraph.members.end()) {}
 

@@ -12,6 +12,7 @@
 
 #include "jit/extract/optimizer.hpp"
 #include "jit/plan/arguments.hpp"
+#include "jit/store/digest.hpp"
 #include "jit/trace/gate.hpp"
 #include "runtime/storage.hpp"
 
@@ -41,11 +42,13 @@ class KernelState : public std::enable_shared_from_this<KernelState> {
   /// Never reused.
   const std::uint64_t serial;
 
+  [[nodiscard]] const jit::Digest& digest() const { return digest_; }
   /// Resumes saturation when first asked for.
   const jit::Optimizer& optimizer();
   DeviceKernel& on(DeviceState& device);
 
  private:
+  jit::Digest digest_;
   std::vector<ir::Node> added_;
   std::vector<ir::Membership> members_;
   std::mutex mutex_;

@@ -1,27 +1,76 @@
-// Keeps the modules used most recently, beside those that variants hold.
+// Gets code from memory, the disk or a compiler, and keeps the modules used most recently.
 #include "runtime/launch/modules.hpp"
 
+#include <set>
+
+#include "jit/log.hpp"
 #include "jit/lru.hpp"
-#include "jit/text.hpp"
+#include "jit/store/store.hpp"
+#include "jit/trace/background.hpp"
 
 namespace accy::detail {
+namespace {
+
+/// Beside those that variants hold.
+constexpr std::size_t most_modules = 512;
+
+void note_compiler_used(const DeviceState& device) {
+  static constinit std::mutex mutex;
+  static auto& seen = *new std::set<const DeviceState*>;
+  const std::scoped_lock lock(mutex);
+  if (seen.insert(&device).second) jit::stop_background_at_exit();
+}
+
+}  // namespace
 
 Module::~Module() {
   if (code_) device_.retire(std::move(code_));
 }
 
-void Module::build(const jit::Blueprint& blueprint, const jit::Attributes& attributes, jit::Dump& dump) {
-  const std::scoped_lock lock(mutex_);
-  if (code_) return;
-  jit::Driver& driver = device_.driver();
-  code_ = driver.load(jit::compile(blueprint, driver.compiler(), attributes, dump));
+bool Module::load_from_disk() {
+  const std::optional<jit::Binary> binary = jit::load_code(key);
+  if (!binary) return false;
+  try {
+    code_ = device_.driver().load(*binary);
+  } catch (const Error& error) {
+    jit::log("cached code ", jit::to_hex(key), " does not load, and will be built again: ", error.what());
+  }
+  return code_ != nullptr;
 }
 
-std::shared_ptr<Module> find_module(DeviceState& device, const std::string& key) {
+Origin Module::build(const jit::Blueprint& blueprint, const jit::Attributes& attributes, jit::Dump& dump) {
+  const std::scoped_lock lock(mutex_);
+  if (code_) return std::exchange(awaits_first_use_, false) ? Origin::prefetched : Origin::memory;
+  if (!dump.enabled() && load_from_disk()) return Origin::disk;
+  jit::Driver& driver = device_.driver();
+  const jit::Binary binary = jit::compile(blueprint, driver.compiler(), attributes, dump);
+  code_ = driver.load(binary);
+  note_compiler_used(device_);
+  jit::save_code(key, binary);
+  return Origin::compiler;
+}
+
+void Module::prefetch() {
+  const std::scoped_lock lock(mutex_);
+  if (!code_) awaits_first_use_ = load_from_disk();
+}
+
+jit::Digest module_key(DeviceState& device, const jit::TargetProfile& target, std::string_view blueprint_key) {
+  jit::Attributes attributes;
+  write_target(target, attributes);
+  std::string built_for;
+  for (const auto& [name, value] : attributes) built_for += text(name, "=", value, "\n");
+  const DeviceProfile& profile = device.profile();
+  return jit::digest_of({jit::build_identity(), device.driver().compiler().identity(), profile.identity, profile.driver,
+                         built_for, blueprint_key});
+}
+
+std::shared_ptr<Module> find_module(DeviceState& device, const jit::Digest& key) {
   static constinit std::mutex mutex;
-  static auto& recent = *new jit::Lru<std::shared_ptr<Module>>(512);
+  static auto& recent = *new jit::Lru<std::shared_ptr<Module>>(most_modules);
   const std::scoped_lock lock(mutex);
-  return recent.find_or_add(text(device.index(), ":", key), [&] { return std::make_shared<Module>(device); });
+  return recent.find_or_add(text(device.index(), ":", jit::bytes_of(key)),
+                            [&] { return std::make_shared<Module>(device, key); });
 }
 
 }  // namespace accy::detail

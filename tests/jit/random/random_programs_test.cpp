@@ -95,7 +95,8 @@ std::vector<std::vector<Bits>> launched(const RandomCase& test, DeviceState& dev
   const auto kernel = share_kernel(test.program.view(), {});
   const Call call{.kernel = kernel.get(), .buffers = buffers, .scalars = test.scalars, .results = results};
   const jit::Plan plan = random_plan(test, call, device.profile(), seed, account);
-  const auto variant = kernel->on(device).variant(plan, arguments_of(call), options_or_default(nullptr));
+  DeviceKernel& part = kernel->on(device);
+  const auto variant = part.variant({part.form(), arguments_of(call), options_or_default(nullptr)}, plan, "a test");
   Executable(signature, plan, variant).run(call, queue);
 
   std::vector<std::vector<Bits>> outcome{download(queue, *block, test.dtype, test.block.size())};

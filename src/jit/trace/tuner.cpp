@@ -1,0 +1,71 @@
+// Lists each skeleton's alternatives.
+#include "jit/trace/tuner.hpp"
+
+#include "jit/text.hpp"
+
+namespace accy::jit {
+namespace {
+
+constexpr std::pair<int Tuning::*, std::string_view> choices[] = {{&Tuning::threads, "threads"},
+                                                                  {&Tuning::lanes, "lanes"},
+                                                                  {&Tuning::unroll, "unroll"},
+                                                                  {&Tuning::tile, "tile"},
+                                                                  {&Tuning::waves, "waves"}};
+
+}  // namespace
+
+std::vector<Tuning> changes_to_try(const Schedule& schedule) {
+  std::vector<Tuning> changes;
+  const auto vary = [&](int Tuning::* choice, int current, std::initializer_list<int> values) {
+    for (const int value : values) {
+      if (value > 0 && value != current) changes.emplace_back().*choice = value;
+    }
+  };
+  const auto vary_streaming = [&] { changes.insert(changes.end(), {{.streaming = true}, {.streaming = false}}); };
+  switch (schedule.skeleton) {
+    case Skeleton::cpu_rows:
+    case Skeleton::cpu_across:
+      vary_streaming();
+      vary(&Tuning::waves, 0, {1, 16});
+      vary(&Tuning::unroll, schedule.unroll, {1, 2, 4});
+      if (schedule.across || !schedule.transposed.empty())
+        vary(&Tuning::tile, 0, {schedule.tile / 2, schedule.tile * 2});
+      vary(&Tuning::lanes, 0, {schedule.lanes / 2});
+      break;
+    case Skeleton::gpu_map:
+      vary(&Tuning::unroll, schedule.unroll, {1, 2, 4});
+      vary(&Tuning::threads, schedule.threads, {128, 256, 512, 1024});
+      vary(&Tuning::lanes, 0, {schedule.lanes / 2});
+      vary_streaming();
+      break;
+    case Skeleton::gpu_tiles:
+      vary(&Tuning::threads, schedule.threads, {128, 256, 512, 1024});
+      vary(&Tuning::tile, schedule.tile, {32, 64});
+      vary_streaming();
+      break;
+    case Skeleton::gpu_rows:
+      // For a resident row the unroll is each thread's share, and so sets the threads of the row schedule.
+      vary(&Tuning::unroll, schedule.unroll, {1, 2, 4, 8, 16});
+      vary(&Tuning::threads, schedule.threads, {128, 256, 512, 1024});
+      if (schedule.across) vary(&Tuning::tile, 0, {16, 64, 256});
+      if (schedule.pieces != Size{1}) vary(&Tuning::waves, 0, {8, 16, 64});
+      vary_streaming();
+      break;
+  }
+  return changes;
+}
+
+Tuning with_change(Tuning base, const Tuning& change) {
+  for (const auto& [choice, name] : choices) base.*choice = change.*choice != 0 ? change.*choice : base.*choice;
+  if (change.streaming) base.streaming = change.streaming;
+  return base;
+}
+
+std::string to_string(const Tuning& tuning) {
+  std::string out;
+  for (const auto& [choice, name] : choices) out += tuning.*choice != 0 ? text(" ", name, "=", tuning.*choice) : "";
+  if (tuning.streaming) out += *tuning.streaming ? " streaming" : " cached";
+  return out.empty() ? "the default schedule" : out.substr(1);
+}
+
+}  // namespace accy::jit
