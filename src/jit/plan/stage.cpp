@@ -43,9 +43,39 @@ AxisSet Stage::uneven_axes(TermId position) const {
   return set;
 }
 
+bool Stage::is_affine(TermId position) const {
+  return std::ranges::all_of(terms[position].summands,
+                             [&](const Summand& summand) { return terms[summand.atom].kind == TermKind::variable; });
+}
+
+TermId Stage::find(TermKind kind) const {
+  const auto found = std::ranges::find(terms, kind, &Term::kind);
+  return found == terms.end() ? no_term : static_cast<TermId>(found - terms.begin());
+}
+
+std::vector<TermId> Stage::projections(TermId of) const {
+  std::vector<TermId> found;
+  for (TermId id = of; id < terms.size(); ++id) {
+    if (terms[id].kind == TermKind::project && terms[id].operands[0] == of) found.push_back(id);
+  }
+  return found;
+}
+
+bool Stage::runs_in_place() const {
+  return std::ranges::any_of(terms, [&](const Term& term) {
+    return term.kind == TermKind::load && std::ranges::any_of(stores, [&](const Store& store) {
+             const View& from = views[term.payload];
+             return from.origin == views[store.view].origin && from.offset == views[store.view].offset;
+           });
+  });
+}
+
 Stage prune(const Stage& stage) {
   std::vector<bool> needed(stage.terms.size());
-  for (const Store& store : stage.stores) needed[store.position] = needed[store.value] = true;
+  for (const Store& store : stage.stores) {
+    needed[store.position] = needed[store.value] = true;
+    if (store.guard != no_term) needed[store.guard] = true;
+  }
   for (auto id = static_cast<TermId>(stage.terms.size()); id-- > 0;) {
     if (needed[id]) stage[id].for_each_input([&](TermId input) { needed[input] = true; });
   }
@@ -53,6 +83,7 @@ Stage prune(const Stage& stage) {
   Stage pruned{.axes = stage.axes, .stores = stage.stores, .reach = stage.reach};
   std::vector<TermId> terms(stage.terms.size(), no_term);
   std::vector<std::optional<std::uint32_t>> views(stage.views.size());
+  const auto renamed = [&](TermId id) { return terms[id]; };
   const auto keep_view = [&](std::size_t view) {
     if (!views[view]) {
       views[view] = pruned.views.size();
@@ -64,11 +95,13 @@ Stage prune(const Stage& stage) {
     if (!needed[id]) continue;
     terms[id] = static_cast<TermId>(pruned.terms.size());
     Term& term = pruned.terms.emplace_back(stage[id]);
-    for (TermId& operand : term.operands) operand = operand == no_term ? no_term : terms[operand];
-    for (Summand& summand : term.summands) summand.atom = terms[summand.atom];
+    term.change_inputs(renamed);
     if (term.kind == TermKind::load) term.payload = keep_view(term.payload);
   }
-  for (Store& store : pruned.stores) store = {keep_view(store.view), terms[store.position], terms[store.value]};
+  for (Store& store : pruned.stores) {
+    store.view = keep_view(store.view);
+    store.change_terms(renamed);
+  }
   return pruned;
 }
 
@@ -78,21 +111,33 @@ namespace {
 std::string describe(Size size) { return text(size.value, size.fixed ? "" : "?"); }
 
 std::string describe(const Term& term) {
+  constexpr std::string_view bounds[] = {"in range", "clamp", "wrap"};
+  constexpr std::string_view scans[] = {"inclusive scan", "exclusive scan", "total"};
+  std::string out;
   switch (term.kind) {
     case TermKind::constant: return element_text(term.dtype, term.payload);
     case TermKind::scalar: return text("scalar ", term.payload);
     case TermKind::variable: return text("axis ", term.payload);
     case TermKind::quotient: return text("%", term.operands[0], " / ", describe(term.amount));
-    case TermKind::load: return text("view", term.payload, "[%", term.operands[0], "]");
+    case TermKind::load:
+      return text("view", term.payload, "[%", term.operands[0], "]",
+                  term.operands[1] == no_term ? "" : text(" if %", term.operands[1]));
     case TermKind::position: {
-      std::string out = describe(term.amount);
+      out = describe(term.amount);
       for (const auto& [atom, factor] : term.summands) out += text(" + ", describe(factor), " * %", atom);
       return out;
     }
-    case TermKind::compute:
-    case TermKind::reduce: break;
+    case TermKind::compute: out = info(term.op).name; break;
+    case TermKind::reduce: out = text("reduce ", info(term.op).name); break;
+    case TermKind::bounded: out = bounds[term.payload]; break;
+    case TermKind::inside: out = "inside"; break;
+    case TermKind::check: out = "check"; break;
+    case TermKind::parameter: out = text("parameter ", term.payload); break;
+    case TermKind::loop: out = term.operands[1] == no_term ? "while" : "repeat"; break;
+    case TermKind::scan: out = scans[term.payload]; break;
+    case TermKind::sort: out = term.payload != 0 ? "sort descending" : "sort"; break;
+    case TermKind::project: out = text("result ", term.payload, " of"); break;
   }
-  std::string out = text(term.kind == TermKind::reduce ? "reduce " : "", info(term.op).name);
   term.for_each_input([&](TermId input) { out += text(" %", input); });
   return out;
 }
@@ -111,7 +156,8 @@ std::string to_string(const Stage& stage) {
     out += text("  %", id, ": ", stage[id].dtype, " = ", describe(stage[id]), "\n");
   }
   for (const Store& store : stage.stores) {
-    out += text("  view", store.view, "[%", store.position, "] <- %", store.value, "\n");
+    out += text("  view", store.view, "[%", store.position, store.accumulates ? "] += %" : "] <- %", store.value,
+                store.guard == no_term ? "" : text(" if %", store.guard), "\n");
   }
   return out;
 }

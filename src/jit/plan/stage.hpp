@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
 #include <boost/container/small_vector.hpp>
 
-#include <accy/ir/op.hpp>
+#include <accy/ir/binders.hpp>
 
 #include "jit/plan/size.hpp"
 
@@ -29,11 +30,34 @@ enum class TermKind : std::uint8_t {
   position,  ///< `amount` plus the `summands`.
   quotient,  ///< (position that is not negative) over `amount`, rounded down.
   compute,   ///< The elementwise `op` of the operands.
-  load,      ///< (position); payload: the view.
+  load,      ///< (position[, guard]); payload: the view. Where the guard is false it is 0, and touches nothing.
   /// (element[, its position]) combined over all reduced axes by `op`, which is `add`, `multiply`, `maximum`,
   /// `minimum`, `bit_and`, `bit_or`, `argmax` or `argmin`.
   reduce,
+  /// (index, extent): an index into an axis, brought into range as the payload's `Bound` says; 0 if the axis is empty.
+  /// The index is a position or any i64.
+  bounded,
+  inside,  ///< (index, extent): whether the index is in range.
+  /// (boolean, index): the boolean, which spoils the launch where it is false; payload: the `Fault`.
+  check,
+  /// A value that a loop or a scan gives to its own terms; payload: a number that no other parameter has. A counter
+  /// has the count as its operand.
+  parameter,
+  /// (count, counter) or (condition); see `LoopParts`. The count is not negative, and the counter starts from 0.
+  loop,
+  scan,     ///< Along the reduced axis; see `ScanParts`; payload: the `ir::ScanKind`.
+  sort,     ///< (key), along the reduced axis; payload: 1 if descending. Gives the key and the i64 place it came from.
+  project,  ///< (loop, scan or sort); payload: which of its results.
 };
+
+enum class Bound : std::uint8_t {
+  /// It is known to be in range. The term keeps the index whole, so that its neighbours share a view and a stride.
+  none,
+  clamp,
+  wrap,
+};
+
+enum class Fault : std::uint8_t { none, take, scatter, element, loop_limit };
 
 struct Summand {
   TermId atom = no_term;
@@ -51,14 +75,21 @@ struct Term {
   std::uint64_t payload = 0;
   Size amount;
   boost::container::small_vector<Summand, 3> summands;  ///< By rising atom; no atom is itself a `position`.
+  std::vector<TermId> inputs;                           ///< Of a `loop` or a `scan`.
+  int level = 0;  ///< Of a `loop` or a `scan`, and of its parameters: above that of any loop whose parameters it uses.
+  std::int64_t trips = 0;  ///< `loop`: a guess at its count, on which no result depends.
 
   // These follow from the rest.
   AxisSet axes = 0;  ///< Those that the value changes along.
-  int phase = 0;     ///< How many reductions in a row must finish before the value is known.
+  int phase = 0;     ///< How many reductions, scans or sorts in a row must finish before the value is known.
+  /// One bit for the level of each parameter that it needs. With any set, it has a value only inside a loop or a scan's
+  /// operator, and `axes` says nothing of what those parameters change along.
+  std::uint64_t levels = 0;
 
   // These are the scheduler's.
   int alignment = 0;     ///< `load`: of a vector's address, in bytes.
   bool uniform = false;  ///< `quotient`: the same in all lanes of a vector.
+  int unroll = 1;        ///< `loop` with a count: the steps that one turn takes.
 
   friend bool operator==(const Term&, const Term&) = default;
 
@@ -68,7 +99,47 @@ struct Term {
       if (operand != no_term) visit(operand);
     }
     for (const Summand& summand : summands) visit(summand.atom);
+    for (const TermId input : inputs) visit(input);
   }
+
+  template <class Change>
+  void change_inputs(const Change& change) {
+    for (TermId& operand : operands) operand = operand == no_term ? no_term : change(operand);
+    for (Summand& summand : summands) summand.atom = change(summand.atom);
+    for (TermId& input : inputs) input = change(input);
+  }
+};
+
+/// Run `k` of the `count` equal runs that a term's inputs are made of.
+inline std::span<const TermId> input_run(const Term& term, std::size_t k, std::size_t count) {
+  const std::size_t length = term.inputs.size() / count;
+  return std::span(term.inputs).subspan(k * length, length);
+}
+
+/// The inputs of a `loop`, in their order. Each has one term for each state.
+struct LoopParts {
+  explicit LoopParts(const Term& loop)
+      : states(input_run(loop, 0, 3)), first(input_run(loop, 1, 3)), next(input_run(loop, 2, 3)) {}
+
+  std::span<const TermId> states;  ///< Parameters.
+  std::span<const TermId> first;
+  std::span<const TermId> next;
+};
+
+/// The inputs of a `scan`, in their order. Each has one term for each member of the tuple that is scanned.
+struct ScanParts {
+  explicit ScanParts(const Term& scan)
+      : elements(input_run(scan, 0, 5)),
+        identities(input_run(scan, 1, 5)),
+        left(input_run(scan, 2, 5)),
+        right(input_run(scan, 3, 5)),
+        combined(input_run(scan, 4, 5)) {}
+
+  std::span<const TermId> elements;
+  std::span<const TermId> identities;  ///< They change along no axis.
+  std::span<const TermId> left;        ///< Parameters.
+  std::span<const TermId> right;       ///< Parameters.
+  std::span<const TermId> combined;    ///< They change along no axis, but for their parameters.
 };
 
 /// An address from which a stage indexes elements of one type.
@@ -91,6 +162,16 @@ struct Store {
   // These are the scheduler's.
   int alignment = 0;
   bool streaming = false;
+
+  /// The value is added to what is there, at every point of the stage where `guard` holds. Positions may repeat.
+  bool accumulates = false;
+  TermId guard = no_term;  ///< If it accumulates: a boolean, which must be evaluated since it may hold a `check`.
+  Size extent{0};          ///< If it accumulates: the target is dense, and these are all its elements from the view on.
+
+  template <class Change>
+  void change_terms(const Change& change) {
+    for (TermId* term : {&value, &position, &guard}) *term = *term == no_term ? no_term : change(*term);
+  }
 };
 
 struct Axis {
@@ -101,6 +182,9 @@ struct Axis {
 /// Reductions run over all of the reduced axes, the columns, once for each point of the others, a row. A store happens
 /// once for each point of the axes that its position changes along, after every reduction of its row and every load at
 /// that point.
+///
+/// In place of reductions a stage may hold one scan or sort. It then has one reduced axis, and its stores are all made
+/// for each column, or for a total all for each row. A store that accumulates is alone in a stage with no reduced axis.
 struct Stage {
   std::vector<Axis> axes;
   std::vector<Term> terms;  ///< Inputs come first.
@@ -108,6 +192,8 @@ struct Stage {
   std::vector<Store> stores;
   /// No position, nor the number of points, is larger in magnitude.
   std::int64_t reach = 0;
+  /// The scheduler's: the turns after which the device cuts a thread's loops short, if there are loops and it does.
+  std::int64_t loop_limit = 0;
 
   [[nodiscard]] const Term& operator[](TermId id) const { return terms[id]; }
   [[nodiscard]] AxisSet columns() const;
@@ -117,8 +203,20 @@ struct Stage {
   [[nodiscard]] bool is_per_column(const Store& store) const { return (terms[store.position].axes & columns()) != 0; }
   /// How far a position moves for one step along an axis, leaving aside quotients.
   [[nodiscard]] Size factor(TermId position, std::size_t axis) const;
-  /// The axes that reach a position through quotients, and so do not move it in even steps.
+  /// The axes that reach a position through other atoms, and so do not move it in even steps.
   [[nodiscard]] AxisSet uneven_axes(TermId position) const;
+  /// Whether a position is made of axes alone.
+  [[nodiscard]] bool is_affine(TermId position) const;
+  /// The first term of a kind, or `no_term`.
+  [[nodiscard]] TermId find(TermKind kind) const;
+  [[nodiscard]] bool has(TermKind kind) const { return find(kind) != no_term; }
+  /// The `project` terms of a loop, a scan or a sort. Results that nothing needs have none.
+  [[nodiscard]] std::vector<TermId> projections(TermId of) const;
+  [[nodiscard]] bool accumulates() const { return !stores.empty() && stores.front().accumulates; }
+  /// Whether it may load an element that it also stores. If so it does both at the same point, and it does not sort or
+  /// accumulate.
+  [[nodiscard]] bool runs_in_place() const;
+  [[nodiscard]] bool may_fault() const { return loop_limit != 0 || has(TermKind::check); }
 };
 
 /// The stage without the terms and views that no store needs.

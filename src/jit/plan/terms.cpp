@@ -12,18 +12,24 @@ namespace accy::jit {
 TermId Terms::add(Term term) {
   term.axes = term.kind == TermKind::variable ? axis_bit(term.payload) : 0;
   term.phase = 0;
+  term.levels = term.kind == TermKind::parameter ? std::uint64_t{1} << term.level : 0;
   std::size_t hash = term.payload;
   boost::hash_combine(hash, static_cast<int>(term.op));
   boost::hash_combine(hash, term.amount.value);
   term.for_each_input([&](TermId input) {
     term.axes |= stage_[input].axes;
+    term.levels |= stage_[input].levels;
     term.phase = std::max(term.phase, stage_[input].phase);
     boost::hash_combine(hash, input);
   });
-  if (term.kind == TermKind::reduce) {
-    term.axes &= ~stage_.columns();
+  if (term.kind == TermKind::loop || term.kind == TermKind::scan) term.levels &= ~(std::uint64_t{1} << term.level);
+  if (term.kind == TermKind::reduce || term.kind == TermKind::scan || term.kind == TermKind::sort) {
+    const bool for_each_row = term.kind == TermKind::reduce ||
+                              (term.kind == TermKind::scan && ir::ScanKind(term.payload) == ir::ScanKind::total);
+    term.axes = for_each_row ? term.axes & ~stage_.columns() : term.axes | stage_.columns();
     ++term.phase;
   }
+  if (term.kind == TermKind::parameter) parameters_ = std::max(parameters_, term.payload + 1);
 
   const auto id = static_cast<TermId>(stage_.terms.size());
   const bool all_fixed =
@@ -45,6 +51,18 @@ TermId Terms::compute(ir::Op op, DType dtype, std::initializer_list<TermId> oper
   Term term{.kind = TermKind::compute, .op = op, .dtype = dtype, .math = math};
   std::ranges::copy(operands, term.operands);
   return add(std::move(term));
+}
+
+TermId Terms::parameter(DType dtype, int level, TermId count) {
+  return add({.kind = TermKind::parameter,
+              .dtype = dtype,
+              .operands = {count, no_term, no_term},
+              .payload = parameters_,
+              .level = level});
+}
+
+TermId Terms::project(TermId of, std::size_t result, DType dtype) {
+  return add({.kind = TermKind::project, .dtype = dtype, .operands = {of, no_term, no_term}, .payload = result});
 }
 
 TermId Terms::new_axis(Size extent, bool reduced) {
@@ -136,10 +154,10 @@ Place Terms::place(View view, TermId position) {
   return {static_cast<std::uint32_t>(found - stage_.views.begin()), position};
 }
 
-TermId Terms::load(Place place) {
+TermId Terms::load(Place place, TermId guard) {
   return add({.kind = TermKind::load,
               .dtype = stage_.views[place.view].dtype,
-              .operands = {place.position, no_term, no_term},
+              .operands = {place.position, guard, no_term},
               .payload = place.view});
 }
 
@@ -165,12 +183,11 @@ TermId TermCopier::copy(TermId root) {
     if (copies_[id] != no_term) continue;
 
     Term term = from_[id];
-    for (TermId& operand : term.operands) operand = operand == no_term ? no_term : copies_[operand];
-    for (Summand& summand : term.summands) summand.atom = copies_[summand.atom];
+    term.change_inputs([&](TermId input) { return copies_[input]; });
     if (term.kind == TermKind::position) {
       copies_[id] = to_.position(term.amount, std::span(term.summands.data(), term.summands.size()));
     } else if (term.kind == TermKind::load) {
-      copies_[id] = to_.load(to_.place(from_.views[term.payload], term.operands[0]));
+      copies_[id] = to_.load(to_.place(from_.views[term.payload], term.operands[0]), term.operands[1]);
     } else {
       copies_[id] = to_.add(std::move(term));
     }
@@ -180,8 +197,16 @@ TermId TermCopier::copy(TermId root) {
 }
 
 void TermCopier::copy(const Store& store) {
-  const TermId value = copy(store.value);
-  to_.store(to_.place(from_.views[store.view], copy(store.position)), value);
+  Store copied{.position = store.position,
+               .value = store.value,
+               .accumulates = store.accumulates,
+               .guard = store.guard,
+               .extent = store.extent};
+  copied.change_terms([&](TermId term) { return copy(term); });
+  const Place place = to_.place(from_.views[store.view], copied.position);
+  copied.view = place.view;
+  copied.position = place.position;
+  to_.stage().stores.push_back(copied);
 }
 
 }  // namespace accy::jit

@@ -43,6 +43,9 @@ class Terms {
   TermId constant(DType dtype, Bits bits);
   TermId compute(ir::Op op, DType dtype, std::initializer_list<TermId> operands, Math math = Math::exact);
 
+  TermId parameter(DType dtype, int level, TermId count = no_term);
+  TermId project(TermId of, std::size_t result, DType dtype);
+
   /// Adds an axis and gives the position along it.
   TermId new_axis(Size extent, bool reduced = false);
   /// Summands may be positions themselves, and may repeat.
@@ -59,12 +62,13 @@ class Terms {
   Place place(const Layout& layout, const Index& index);
   /// Moves the constant part of `position` into the view, so that accesses with equal strides share a position.
   Place place(View view, TermId position);
-  TermId load(Place place);
+  TermId load(Place place, TermId guard = no_term);
   void store(Place place, TermId value) { stage_.stores.push_back({place.view, place.position, value}); }
 
  private:
   Fit fit_;
   Stage stage_;
+  std::uint64_t parameters_ = 0;
   std::unordered_multimap<std::size_t, TermId> known_terms_;
 };
 

@@ -40,12 +40,14 @@ std::string Blueprint::key() const {
   for (const Axis& axis : stage.axes) write(axis.extent, axis.reduced);
   for (const Term& t : stage.terms) {
     write(t.kind, t.op, t.dtype, t.math, t.operands[0] + 1, t.operands[1] + 1, t.operands[2] + 1, t.payload, t.amount,
-          t.alignment, t.uniform, t.summands.size());
+          t.alignment, t.uniform, t.summands.size(), t.inputs.size(), t.level, t.unroll);
+    for (const TermId input : t.inputs) write(input);
     for (const Summand& summand : t.summands) write(summand.atom, summand.factor);
   }
   for (const View& view : stage.views) write(view.dtype, view.read_only);
   for (const Store& store : stage.stores)
-    write(store.view, store.position, store.value, store.alignment, store.streaming);
+    write(store.view, store.position, store.value, store.alignment, store.streaming, store.guard + 1, store.extent);
+  write(stage.loop_limit);
   return write.take();
 }
 
@@ -84,7 +86,9 @@ std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_sca
     }
     term.kind == TermKind::quotient ? pass_divisor(term.amount) : pass(term.amount);
     for (Summand& summand : term.summands) pass(summand.factor);
+    term.trips = 0;
   }
+  for (Store& store : stage.stores) pass(store.extent);
 
   // The outermost of batch, row block and piece is what is left of the group's number, and needs no count.
   Size& batches = stage.axes[batch_axis].extent;

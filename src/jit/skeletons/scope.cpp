@@ -77,10 +77,24 @@ Value Scope::evaluate(TermId id) {
       term.for_each_input([&](TermId operand) { operands.push_back(find(operand)); });
       return builder.compute(term.op, std::span(operands.data(), operands.size()), term.math);
     }
-    case TermKind::variable:
-    case TermKind::reduce: break;
+    default: break;
   }
   fail(ErrorCode::internal, "term ", id, " is used before its loop has given it a value");
+}
+
+std::vector<Value> Scope::apply(TermId scan, std::span<const Value> left, std::span<const Value> right) {
+  const ScanParts parts(frame_.stage[scan]);
+  Scope inner = at(piece_axis, along_[piece_axis]);
+  inner.lanes_ = 1;
+  inner.mask_ = {};
+  for (std::size_t k = 0; k < left.size(); ++k) {
+    inner.define(parts.left[k], left[k]);
+    inner.define(parts.right[k], right[k]);
+    inner.lanes_ = std::max({inner.lanes_, left[k].lanes(), right[k].lanes()});
+  }
+  std::vector<Value> results;
+  for (const TermId result : parts.combined) results.push_back(frame_.builder.splat(inner.value(result), inner.lanes_));
+  return results;
 }
 
 Scope::Address Scope::address(TermId position) {
@@ -149,8 +163,9 @@ Value Scope::load(const Term& term) {
 void Scope::hoist(int phases) {
   for (TermId id = 0; id < frame_.stage.terms.size(); ++id) {
     const Term& term = frame_.stage[id];
-    const bool has_value =
-        term.kind != TermKind::variable && term.kind != TermKind::position && term.kind != TermKind::reduce;
+    const bool has_value = term.levels == 0 && term.kind != TermKind::variable && term.kind != TermKind::position &&
+                           term.kind != TermKind::reduce && term.kind != TermKind::scan &&
+                           term.kind != TermKind::sort && term.kind != TermKind::loop;
     // What follows from a reduction belongs to the scope that defines it, even if it is the same for every row.
     const bool in_reach = term.phase == 0 || has_axis(bound_, row_axis);
     if (has_value && in_reach && (term.axes & ~bound_) == 0 && term.phase <= phases) value(id);

@@ -34,6 +34,9 @@ class Scope {
   /// The position in the first lane, if the lanes are consecutive; otherwise absent.
   Value consecutive(TermId position);
   void define(TermId term, Value value) { values_[term] = value; }
+  /// The operator of a `scan` term, applied to one value for each member of its tuple. The values may have any lanes,
+  /// whatever the scope's; the results all have the most lanes of any.
+  std::vector<Value> apply(TermId scan, std::span<const Value> left, std::span<const Value> right);
   /// Computes all that can be known here once `phases` phases are over, so that inner loops need not.
   void hoist(int phases);
 
