@@ -5,6 +5,8 @@ target_include_directories(accy_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(accy_bench PRIVATE -O3)
 target_link_libraries(accy_bench PRIVATE Threads::Threads)
 
+add_subdirectory(jit)
+
 if(NOT BUILD_TESTING)
   set_target_properties(accy_bench PROPERTIES EXCLUDE_FROM_ALL ON)
   return()
