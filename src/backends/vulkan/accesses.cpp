@@ -21,9 +21,12 @@ int bytes_of(kir::Type type) { return size_of(type.element) * type.lanes; }
 
 /// What a vector travels as. SPIR-V's have four lanes at most, so narrow elements share words.
 kir::Type carrier_of(kir::Type type) {
-  if (size_of(type.element) >= 4) return type;
-  const int bytes_each = std::min(bytes_of(type), 4);
-  return {integer_dtype(bytes_each, false), bytes_of(type) / bytes_each};
+  return size_of(type.element) >= 4 ? type : kir::Type{DType::u32, bytes_of(type) / 4};
+}
+
+/// NVIDIA's driver garbles two bytes that share a 16-bit word, so less than a whole word goes by single elements.
+bool goes_by_lane(const kir::Memory& memory, kir::Type type) {
+  return memory.space == kir::Space::shared || bytes_of(type) < 4;
 }
 
 spv::Op atomic_opcode(Op op, DType type) {
@@ -97,7 +100,9 @@ Id Accesses::pointer(const Instruction& access, Id index, kir::Type type, int la
   }
   const Id u64 = module_.type(DType::u64);
   const Id stride = module_.constant(DType::u64, size_of(memory.element));
-  const Id offset = module_.compute(spv::OpIMul, u64, {resize_integer(module_, index, index_type, DType::i64), stride});
+  index = resize_integer(module_, index, index_type, DType::i64);
+  if (lane > 0) index = module_.compute(spv::OpIAdd, u64, {index, module_.constant(DType::u64, lane)});
+  const Id offset = module_.compute(spv::OpIMul, u64, {index, stride});
   return pointer_at(module_.compute(spv::OpIAdd, u64, {base, offset}), type, memory.read_only);
 }
 
@@ -114,7 +119,7 @@ Operands Accesses::qualified(Operands operands, const Instruction& access) {
                                            : spv::MemoryAccessMakePointerAvailableMask;
   }
   operands.push_back(mask);
-  if (global) operands.push_back(bytes_of(access.type));
+  if (global) operands.push_back(bytes_of(goes_by_lane(memory, access.type) ? access.type.scalar() : access.type));
   if (memory.coherent) operands.push_back(module_.word(spv::ScopeQueueFamily));
   return operands;
 }
@@ -126,7 +131,7 @@ Operands Accesses::load(const Instruction& access, Id index) {
                            qualified({pointer(access, index, part, lane)}, access));
   };
   Operands lanes;
-  if (kernel_.memories[access.memory].space == kir::Space::shared) {
+  if (goes_by_lane(kernel_.memories[access.memory], type)) {
     for (int lane = 0; lane < type.lanes; ++lane) lanes.push_back(read(type.scalar(), lane));
     return lanes;
   }
@@ -149,7 +154,7 @@ void Accesses::store(const Instruction& access, Id index, const Operands& lanes)
   const auto write = [&](kir::Type part, int lane, Id value) {
     module_.effect(spv::OpStore, qualified({pointer(access, index, part, lane), value}, access));
   };
-  if (kernel_.memories[access.memory].space == kir::Space::shared) {
+  if (goes_by_lane(kernel_.memories[access.memory], type)) {
     for (int lane = 0; lane < type.lanes; ++lane) write(type.scalar(), lane, lanes[lane]);
     return;
   }

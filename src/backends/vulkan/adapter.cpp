@@ -88,7 +88,7 @@ std::uint32_t widths_of(VkShaderFloatControlsIndependence independence, VkBool32
   return f16 == f64 ? widths : widths & 32U;
 }
 
-ShaderTarget target_of(const Properties& properties, const Features& features) {
+ShaderTarget target_of(const Properties& properties) {
   const VkPhysicalDeviceVulkan12Properties& v12 = properties.v12;
   return {
       .push_words = std::min(properties.core.properties.limits.maxPushConstantsSize / 8, ShaderTarget::most_push_words),
@@ -98,8 +98,7 @@ ShaderTarget target_of(const Properties& properties, const Features& features) {
       .subnormal_widths = widths_of(v12.denormBehaviorIndependence, v12.shaderDenormPreserveFloat16,
                                     v12.shaderDenormPreserveFloat32, v12.shaderDenormPreserveFloat64),
       .nearest_even_widths = widths_of(v12.roundingModeIndependence, v12.shaderRoundingModeRTEFloat16,
-                                       v12.shaderRoundingModeRTEFloat32, v12.shaderRoundingModeRTEFloat64),
-      .float16 = features.v12.shaderFloat16 == VK_TRUE};
+                                       v12.shaderRoundingModeRTEFloat32, v12.shaderRoundingModeRTEFloat64)};
 }
 
 /// Shuffles are offered only where every subgroup can be given one known size.
@@ -196,7 +195,7 @@ std::string_view read(const Instance& instance, Adapter& adapter) {
   if (has(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(properties.core, properties.amd);
   instance.vkGetPhysicalDeviceProperties2(adapter.handle, &properties.core);
 
-  adapter.target = target_of(properties, features);
+  adapter.target = target_of(properties);
   DeviceProfile& profile = adapter.profile = typical_profile();
   profile.identity = adapter.properties.deviceName;
   profile.driver = text(properties.v12.driverName, ' ', properties.v12.driverInfo);

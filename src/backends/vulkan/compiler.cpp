@@ -23,13 +23,10 @@ class Compiler final : public jit::Compiler {
   Compiler(DeviceProfile profile, const ShaderTarget& target) : profile_(std::move(profile)), target_(target) {
     // No built-in function is native, even for `fast`: Vulkan allows `exp` and `exp2` an error that grows past 1e-5,
     // and leaves the logarithms undefined at and below zero.
-    const Word exact_widths = target.special_value_widths & target.subnormal_widths & target.nearest_even_widths;
-    const bool converts_f16 = target.float16 && (exact_widths & 16U) != 0;
+    // Nor is the conversion to f16: NVIDIA's driver drops it when the result is widened again, whatever its
+    // decorations.
     dialect_.rounds_f64 = false;  // Mesa's lose the sign of zero, and leave some large numbers their fraction.
-    dialect_.native = [converts_f16](kir::Op op, DType result, DType operand, Math) {
-      return converts_f16 && op == kir::Op::cast &&
-             ((result == DType::f16 && operand == DType::f32) || (result == DType::f32 && operand == DType::f16));
-    };
+    dialect_.native = [](kir::Op, DType, DType, Math) { return false; };
   }
 
   [[nodiscard]] const DeviceProfile& profile() const override { return profile_; }
@@ -37,8 +34,7 @@ class Compiler final : public jit::Compiler {
   [[nodiscard]] ArtifactFormat format() const override { return ArtifactFormat::spirv; }
   [[nodiscard]] std::string identity() const override {
     return text("vulkan ", profile_.architecture, ' ', profile_.subgroup_size, ' ', target_.push_words, ' ',
-                target_.special_value_widths, ' ', target_.subnormal_widths, ' ', target_.nearest_even_widths,
-                target_.float16 ? " f16" : "");
+                target_.special_value_widths, ' ', target_.subnormal_widths, ' ', target_.nearest_even_widths);
   }
 
   [[nodiscard]] jit::Compiled compile(const kir::Kernel& kernel, const jit::CompileRequest& request) const override {

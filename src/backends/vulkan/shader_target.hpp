@@ -15,7 +15,6 @@ struct ShaderTarget {
   std::uint32_t special_value_widths = 0;
   std::uint32_t subnormal_widths = 0;
   std::uint32_t nearest_even_widths = 0;
-  bool float16 = false;
 };
 
 /// The first push constant is the id of the dispatch's first group. Argument words follow, and when they do not all

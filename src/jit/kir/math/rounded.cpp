@@ -38,6 +38,9 @@ Value half_gap(Value x) {
   return float_of(bits_of(x * (unit * (1 - unit))) & bits_of(constant_like(x, infinity)));
 }
 
+/// A machine that does not keep subnormals may flush a residual to 0 and yet keep a bound that is as small.
+Value is_within(Value residual, Value bound) { return (abs(residual) < bound) & (bound >= least_normal(bound)); }
+
 struct Division {
   Value quotient;
   Value rest;
@@ -159,7 +162,7 @@ Value divide(const Machine& machine, Value a, Value b) {
   const Value quotient = moderate_divide(machine, a, b);
   const Value error = abs(residual(machine, a, quotient, b));
   const Value zero = equal(a, 0) & equal(error, 0);
-  const Value proven = (error < abs(b) * half_gap(quotient)) | zero;
+  const Value proven = is_within(error, abs(b) * half_gap(quotient)) | zero;
   return except_where(~proven, where(zero, times_sign(a, b), quotient),
                       [&] { return divide_significands(machine, a, b); });
 }
@@ -169,7 +172,7 @@ Value sqrt(const Machine& machine, Value x) {
   if (!machine.fuses()) return root_of_significand(machine, x);
   const Value root = refine_root(machine, x);
   const Value zero = equal(x, 0);
-  const Value proven = (abs(residual(machine, x, root, root)) < (root + root) * half_gap(root)) | zero;
+  const Value proven = is_within(residual(machine, x, root, root), (root + root) * half_gap(root)) | zero;
   return except_where(~proven, where(zero, x, root), [&] { return root_of_significand(machine, x); });
 }
 
