@@ -2,6 +2,7 @@
 #include "jit/schedule/accesses.hpp"
 #include "jit/schedule/axes.hpp"
 #include "jit/schedule/devices.hpp"
+#include "jit/schedule/recentring.hpp"
 #include "jit/schedule/work.hpp"
 #include "jit/text.hpp"
 
@@ -98,7 +99,8 @@ class GroupScheduler {
     while (tile * (tile + 1) * point_bytes > std::min<std::int64_t>(profile_.limits.shared_bytes, 40 << 10)) tile /= 2;
     schedule.tile = tile;
     schedule.lanes = std::min(lanes_dividing(rows | columns), 4);
-    schedule.threads = std::clamp(threads_or(256), tile, tile * tile / schedule.lanes);
+    schedule.threads =
+        std::clamp(threads_or(tile * tile > 2048 * schedule.lanes ? 512 : 256), tile, tile * tile / schedule.lanes);
     schedule.unroll = tile * tile / schedule.lanes / schedule.threads;
     set_rows_per_group(launch, {tile});
     set_piece_length(launch, {tile});
@@ -140,6 +142,15 @@ class GroupScheduler {
     schedule.unroll = tuned_or(tuning_.unroll, 16, general_ ? 1 : schedule.lanes == 1 ? 8 : 4);
     set_rows_per_group(launch, {1});
     divide_long_rows(launch, schedule.lanes);
+    if (general_ || schedule.pieces == Size{1} || !can_recentre(launch.stage)) return;
+
+    // Pieces that fit the registers take the first two phases in one pass over memory.
+    schedule.resident = true;
+    schedule.lanes = lanes;
+    schedule.unroll = tuned_or(tuning_.unroll, most_elements / lanes, std::clamp(most_elements / lanes, 1, 16));
+    schedule.compensated = false;
+    set_piece_length(launch, {std::int64_t{schedule.team} * lanes * schedule.unroll});
+    schedule.ragged = columns % schedule.piece_length.value != 0;
   }
 
   /// Neighbouring threads take neighbouring rows, and a team's members take turns at the columns.

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <map>
 
+#include "jit/schedule/recentring.hpp"
+
 namespace accy::jit {
 namespace {
 
@@ -18,10 +20,12 @@ class Splitter {
     const auto per_column = [&](const Store& store) { return stage_.is_per_column(store); };
     const bool has_map = std::ranges::any_of(stage_.stores, per_column);
     std::vector<SplitStage> parts;
-    for (int phase = 0; phase < stage_.phase_count(); ++phase) {
-      const bool last = phase + 1 == stage_.phase_count();
-      parts.push_back({reduce_pieces(phase), true});
-      parts.push_back({combine_pieces(phase, last, has_map || !last)});
+    // A piece that stays in registers can go through two phases for the price of one.
+    const int first_round = schedule_.resident && can_recentre(stage_) ? 2 : 1;
+    for (int begin = 0, end = first_round; begin < stage_.phase_count(); begin = end++) {
+      const bool last = end == stage_.phase_count();
+      parts.push_back({reduce_pieces(begin, end), true});
+      parts.push_back({combine_pieces(begin, end, last, has_map || !last)});
     }
     if (has_map) {
       Part map(*this, stage_.axes[column_axis].extent, false, {1});
@@ -56,12 +60,6 @@ class Splitter {
     Index along;
   };
 
-  /// What each piece leaves of a reduction. A search leaves its best element and that element's position.
-  struct Partials {
-    Layout values;
-    std::optional<Layout> positions{};
-  };
-
   /// Indexed by batch, row and piece, and contiguous in the direction of the vectors.
   Layout allocate_partials(DType dtype) {
     const Size batch = stage_.axes[batch_axis].extent;
@@ -71,25 +69,6 @@ class Splitter {
     return layout;
   }
 
-  Stage reduce_pieces(int phase) {
-    Part part(*this, stage_.axes[column_axis].extent, true, schedule_.pieces);
-    const auto keep = [&](TermId term) {
-      const Layout layout = allocate_partials(part.terms[term].dtype);
-      part.terms.store(part.piece_place(layout, part.along[piece_axis]), term);
-      return layout;
-    };
-    for (const TermId reduction : stage_.reductions(phase)) {
-      const TermId copy = part.copier.copy(reduction);
-      if (stage_[reduction].operands[1] == no_term) {
-        partials_[reduction] = {keep(copy)};
-        continue;
-      }
-      const Op best = stage_[reduction].op == Op::argmax ? Op::maximum : Op::minimum;
-      partials_[reduction] = {keep(reduce(part.terms, best, part.terms[copy].operands[0])), keep(copy)};
-    }
-    return prune(part.terms.stage());
-  }
-
   static TermId reduce(Terms& terms, Op op, TermId element, TermId position = no_term) {
     return terms.add({.kind = TermKind::reduce,
                       .op = op,
@@ -97,20 +76,47 @@ class Splitter {
                       .operands = {element, position, no_term}});
   }
 
-  Stage combine_pieces(int phase, bool with_row_stores, bool keep_results) {
+  /// What a piece leaves of a reduction. A search leaves its best element and that element's position.
+  std::vector<TermId> partials_of(Part& part, TermId reduction) const {
+    const TermId copy = part.copier.copy(reduction);
+    if (stage_[reduction].operands[1] == no_term) return {copy};
+    const Op best = stage_[reduction].op == Op::argmax ? Op::maximum : Op::minimum;
+    return {reduce(part.terms, best, part.terms[copy].operands[0]), copy};
+  }
+
+  Stage reduce_pieces(int begin, int end) {
+    Part part(*this, stage_.axes[column_axis].extent, true, schedule_.pieces);
+    for (int phase = begin; phase < end; ++phase) {
+      for (const TermId reduction : stage_.reductions(phase)) {
+        const std::vector<TermId> partials = phase == begin
+                                                 ? partials_of(part, reduction)
+                                                 : around_own_centre(stage_, reduction, part.copier, part.terms);
+        for (const TermId partial : partials) {
+          const Layout& layout = partials_[reduction].emplace_back(allocate_partials(part.terms[partial].dtype));
+          part.terms.store(part.piece_place(layout, part.along[piece_axis]), partial);
+        }
+      }
+    }
+    return prune(part.terms.stage());
+  }
+
+  Stage combine_pieces(int begin, int end, bool with_row_stores, bool keep_results) {
     Part part(*this, schedule_.pieces, true, {1});
-    const auto load = [&](const Layout& layout) {
-      return part.terms.load(part.piece_place(layout, part.along[column_axis]));
-    };
-    for (const TermId reduction : stage_.reductions(phase)) {
-      const auto& [values, positions] = partials_.at(reduction);
-      const TermId element = load(values);
-      const TermId result = reduce(part.terms, stage_[reduction].op, element, positions ? load(*positions) : no_term);
-      part.copier.replace(reduction, result);
-      if (!keep_results) continue;
-      const Shape rows{stage_.axes[batch_axis].extent, stage_.axes[row_axis].extent};
-      finished_[reduction] = temporaries_.allocate(stage_[reduction].dtype, rows);
-      part.terms.store(part.row_place(finished_[reduction]), result);
+    for (int phase = begin; phase < end; ++phase) {
+      for (const TermId reduction : stage_.reductions(phase)) {
+        std::vector<TermId> partials;
+        for (const Layout& layout : partials_.at(reduction)) {
+          partials.push_back(part.terms.load(part.piece_place(layout, part.along[column_axis])));
+        }
+        if (phase != begin) partials = {around_true_centre(stage_, reduction, partials, part.copier, part.terms)};
+        const TermId result =
+            reduce(part.terms, stage_[reduction].op, partials[0], partials.size() > 1 ? partials[1] : no_term);
+        part.copier.replace(reduction, result);
+        if (!keep_results) continue;
+        const Shape rows{stage_.axes[batch_axis].extent, stage_.axes[row_axis].extent};
+        finished_[reduction] = temporaries_.allocate(stage_[reduction].dtype, rows);
+        part.terms.store(part.row_place(finished_[reduction]), result);
+      }
     }
     for (const Store& store : stage_.stores) {
       if (with_row_stores && !stage_.is_per_column(store)) part.copier.copy(store);
@@ -122,7 +128,7 @@ class Splitter {
   const Schedule& schedule_;
   Fit fit_;
   Temporaries& temporaries_;
-  std::map<TermId, Partials> partials_;
+  std::map<TermId, std::vector<Layout>> partials_;
   std::map<TermId, Layout> finished_;
 };
 

@@ -13,8 +13,8 @@ struct SplitStage {
   bool by_pieces = false;
 };
 
-/// For each phase, a stage that reduces the pieces and one that combines them; then a map, if anything is stored for
-/// each column.
+/// For each phase, or two that can share a pass, a stage that reduces the pieces and one that combines them; then a
+/// map, if anything is stored for each column.
 std::vector<SplitStage> split_columns(const Launch& whole, Fit fit, Temporaries& temporaries);
 
 }  // namespace accy::jit
