@@ -1,0 +1,125 @@
+// Row pipelines: several reductions in one kernel, at every length of row, under every schedule.
+#include <algorithm>
+#include <limits>
+#include <span>
+
+#include <accy/accy.hpp>
+
+#include "support/data.hpp"
+#include "support/devices.hpp"
+
+namespace accy::testing {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+template <Math Tier>
+constexpr auto row_softmax = kernel<"row_softmax(x)", Tier>([](In<float, 2> x) { return softmax(x, axis<-1>); });
+template <Math Tier>
+constexpr auto row_norm = kernel<"row_norm(x)", Tier>([](In<float, 2> x) { return layer_norm(x, 1e-5F); });
+constexpr auto row_logsumexp =
+    kernel<"row_logsumexp(x)", Math::fast>([](In<float, 2> x) { return logsumexp(x, axis<1>); });
+
+std::vector<double> by_rows(const std::vector<float>& data, std::size_t columns, void (*change)(std::span<double>)) {
+  std::vector<double> values(data.begin(), data.end());
+  for (std::size_t first = 0; first < values.size(); first += columns) change({&values[first], columns});
+  return values;
+}
+
+void softmax_of(std::span<double> row) {
+  const double peak = std::ranges::max(row);
+  double total = 0;
+  for (double& value : row) total += value = std::exp(value - peak);
+  for (double& value : row) value /= total;
+}
+
+void norm_of(std::span<double> row) {
+  const auto count = static_cast<double>(row.size());
+  double mean = 0;
+  for (const double value : row) mean += value / count;
+  double variance = 0;
+  for (const double value : row) variance += (value - mean) * (value - mean) / count;
+  for (double& value : row) value = (value - mean) / std::sqrt(variance + 1e-5);
+}
+
+class Rows : public DeviceTest {};
+ACCY_ON_EVERY_DEVICE(Rows);
+
+TEST_P(Rows, TakeAnyLength) {
+  for (const auto& [rows, columns] :
+       {std::pair{300, 1}, {1000, 3}, {65, 64}, {37, 1001}, {3, 40'000}, {1, 1'000'003}}) {
+    SCOPED_TRACE(columns);
+    const std::vector<float> data = noise(rows * columns, -8, 8);
+    const auto x = tensor(dev(), data, {rows, columns});
+    EXPECT_TRUE(all_close(row_softmax<Math::exact>(x).to_vector(), by_rows(data, columns, softmax_of), 3e-6, 0));
+    EXPECT_TRUE(all_close(row_softmax<Math::fast>(x).to_vector(), by_rows(data, columns, softmax_of), 3e-5, 0));
+    EXPECT_TRUE(all_close(row_norm<Math::fast>(x).to_vector(), by_rows(data, columns, norm_of), 2e-5));
+  }
+}
+
+TEST_P(Rows, RunAlongColumnsToo) {
+  const std::vector<float> data = noise(130 * 700, -8, 8);
+  const auto stored_by_columns = transpose(transpose(tensor(dev(), data, {130, 700})).copy());
+  EXPECT_TRUE(
+      all_close(row_softmax<Math::exact>(stored_by_columns).to_vector(), by_rows(data, 700, softmax_of), 3e-6, 0));
+}
+
+TEST_P(Rows, KeepMasksThatCoverWholePieces) {
+  constexpr int columns = 400'000;
+  std::vector<float> data = noise(2 * columns, -300, -290);
+  std::fill_n(data.begin(), 300'000, -infinity);
+  EXPECT_TRUE(all_close(row_softmax<Math::fast>(tensor(dev(), data, {2, columns})).to_vector(),
+                        by_rows(data, columns, softmax_of), 3e-5, 0));
+
+  std::fill_n(data.begin(), columns, -infinity);
+  data.back() = infinity;
+  EXPECT_EQ(row_logsumexp(tensor(dev(), data, {2, columns})).to_vector(), (std::vector{-infinity, infinity}));
+}
+
+TEST_P(Rows, DoNotCancelAroundALargeMean) {
+  constexpr int columns = 500'000;
+  std::vector<float> data = noise(columns, 10'000, 10'001);
+  for (int k = 0; k < columns; ++k) data[k] += 4.0F * static_cast<float>(k) / columns;
+  const auto x = tensor(dev(), data, {1, columns});
+  // The mean itself is only known to a unit in its last place, which is 1e-3.
+  EXPECT_TRUE(all_close(row_norm<Math::exact>(x).to_vector(), by_rows(data, columns, norm_of), 2e-3));
+  EXPECT_NEAR(eval(var(row_norm<Math::fast>(x))).item(), 1, 2e-5);
+}
+
+TEST_P(Rows, FuseAnyNumberOfReductionsAndOutputs) {
+  constexpr auto busy =
+      kernel<"busy(x, y, peaks)">([](In<std::int32_t, 2> x, Out<std::int32_t, 2> y, Out<std::int32_t, 1> peaks) {
+        auto value = x + 0;
+        for (int round = 0; round < 6; ++round)
+          value = value * 3 - max(value, axis<1>, keepdims) + sum(value, axis<1>, keepdims);
+        y = value;
+        peaks = max(value, axis<1>);
+      });
+  const auto x = full<std::int32_t>(dev(), {200, 5}, 1);
+  auto y = empty<std::int32_t>(dev(), x.shape());
+  auto peaks = empty<std::int32_t>(dev(), {200});
+  busy(x, y, peaks);
+  EXPECT_EQ(y.to_vector(), std::vector<std::int32_t>(1000, 117'649));
+  EXPECT_EQ(peaks.to_vector(), std::vector<std::int32_t>(200, 117'649));
+  EXPECT_EQ(busy.explain(x, y, peaks).launch_count, 1);
+  EXPECT_EQ(busy.explain(x, y, peaks).temporary_bytes, 0);
+}
+
+TEST_P(Rows, ObeyTheRowSchedule) {
+  const bool is_gpu = dev().profile().supports(Feature::workgroups);
+  const auto scheduled = row_softmax<Math::exact>.with({.row_schedule = "8x100 = 64, 5X5000=100, 32, 96"});
+  for (const auto& [rows, columns, threads] :
+       {std::tuple{8, 100, "threads=64 "}, {5, 5000, "threads=100 "}, {9, 100, "threads=96 "}}) {
+    const std::vector<float> data = noise(rows * columns);
+    const auto x = tensor(dev(), data, {rows, columns});
+    EXPECT_TRUE(all_close(scheduled(x).to_vector(), by_rows(data, columns, softmax_of), 3e-6, 0));
+    EXPECT_NE(scheduled.explain(x).text.find(is_gpu ? threads : "threads=1 "), std::string::npos);
+  }
+  const auto too_wide = [&] { row_softmax<Math::exact>.with({.row_schedule = "65536"})(zeros<float>(dev(), {2, 2})); };
+  EXPECT_EQ(bool(throws(ErrorCode::capability_mismatch, {"row_softmax", "65536"}, too_wide)), is_gpu);
+  EXPECT_TRUE(throws(ErrorCode::invalid_artifact, {"4x1024=0"},
+                     [] { (void)row_softmax<Math::exact>.with({.row_schedule = "4x1024=0"}); }));
+}
+
+}  // namespace
+}  // namespace accy::testing
