@@ -56,7 +56,7 @@ template <class T>
 std::vector<T> random_values(std::int64_t count, unsigned seed) {
   std::mt19937 bits(seed);
   std::vector<T> values(count);
-  for (T& value : values) value = std::is_integral_v<T> ? T(bits()) : T(0.5 + double(bits()) * 0x1p-32);
+  for (T& value : values) value = std::is_integral_v<T> ? T(bits()) : T(double(bits() + 0x8000'0000ULL) * 0x1p-32);
   return values;
 }
 

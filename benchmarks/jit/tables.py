@@ -72,7 +72,8 @@ def _replay(name: str, replay: Record, memory: Record) -> list[str]:
         f"A service's requests of up to {replay['size']:,} elements, for {replay['seconds']} s:\n",
         *_table([*header, "Compiles", "Disk hits", "Prefetches"], rows),
         f"![Latency over time]({plot_name(name)})\n",
-        f"Resident MiB after each fifth of {memory['launches']:,} launches, with {memory['compiles']} compiles: {fifths}.\n",
+        f"Resident MiB after each fifth of {memory['launches']:,} launches, "
+        f"with {memory['compiles']} compiles: {fifths}.\n",
     ]
 
 
