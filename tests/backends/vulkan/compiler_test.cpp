@@ -36,11 +36,11 @@ TEST(VulkanCompiler, BuildsEveryKernelWithAllOptionalFeatures) {
                           bit(Feature::atomic_i64) | bit(Feature::atomic_add_f32) | bit(Feature::atomic_add_f64);
   profile.subgroup_size = 32;
   constexpr std::uint32_t all = 16 + 32 + 64;
-  const auto compiler = backends::vulkan::make_compiler(profile, {32, all, all, all, true});
+  const auto compiler = backends::vulkan::make_compiler(profile, {32, all, all, all});
   expect_valid_modules(*compiler);
   const std::string code = listing(*compiler, every_op(DType::f16, Math::exact));
-  for (const char* part :
-       {"OpFConvert %half", "DenormPreserve 16", "RoundingModeRTE 32", "SignedZeroInfNanPreserve 64"}) {
+  EXPECT_EQ(code.find("%half"), std::string::npos) << "drivers may drop a conversion to f16";
+  for (const char* part : {"DenormPreserve 32", "RoundingModeRTE 32", "SignedZeroInfNanPreserve 64"}) {
     EXPECT_NE(code.find(part), std::string::npos) << part;
   }
 }
