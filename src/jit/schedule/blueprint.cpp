@@ -37,6 +37,8 @@ std::string Blueprint::key() const {
         s.compensated, s.narrow, s.peeled, s.prefetch, s.rows_per_group, s.row_blocks, s.piece_length, s.pieces,
         row_blocks_divisor, pieces_divisor, s.transposed.size(), stage.terms.size(), stage.views.size());
   for (const TermId load : s.transposed) write(load);
+  write(s.ledger.has_value());
+  if (s.ledger) write(s.ledger->view, s.ledger->record_words, s.ledger->patience);
   for (const Axis& axis : stage.axes) write(axis.extent, axis.reduced);
   for (const Term& t : stage.terms) {
     write(t.kind, t.op, t.dtype, t.math, t.operands[0] + 1, t.operands[1] + 1, t.operands[2] + 1, t.payload, t.amount,

@@ -26,6 +26,9 @@ inline int power_below(std::int64_t value, int most) {
   return static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(std::clamp<std::int64_t>(value, 1, most))));
 }
 
+/// The greatest power of two that divides `value`, up to `most`, which is one too.
+inline int power_dividing(std::int64_t value, int most) { return static_cast<int>((value | most) & -(value | most)); }
+
 /// The tuned value as a power of two up to `most`, if there is one.
 inline int tuned_or(int tuned, int most, int otherwise) { return tuned > 0 ? power_below(tuned, most) : otherwise; }
 

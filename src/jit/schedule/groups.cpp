@@ -55,9 +55,7 @@ class GroupScheduler {
   }
 
   /// The widest vector that divides `length`.
-  [[nodiscard]] int lanes_dividing(std::int64_t length) const {
-    return static_cast<int>((length | lanes_) & -(length | lanes_));
-  }
+  [[nodiscard]] int lanes_dividing(std::int64_t length) const { return power_dividing(length, lanes_); }
 
   [[nodiscard]] std::optional<int> requested_team(const Stage& flat) const {
     if (context_.row_schedule == nullptr || general_) return std::nullopt;

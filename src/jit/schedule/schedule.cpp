@@ -1,14 +1,50 @@
-// Schedules a stage for the kind of device, and splits it where its schedule divides a reduction among groups.
+// Sends a stage to the scheduler of its family, and says what each skeleton is.
 #include "jit/schedule/schedule.hpp"
 
 #include <algorithm>
 
 #include "jit/schedule/accesses.hpp"
 #include "jit/schedule/devices.hpp"
+#include "jit/schedule/scans.hpp"
 #include "jit/schedule/split.hpp"
 #include "jit/text.hpp"
 
 namespace accy::jit {
+namespace {
+
+struct SkeletonFacts {
+  std::string_view name;
+  bool on_cores = false;
+};
+
+SkeletonFacts facts_of(Skeleton skeleton) {
+  switch (skeleton) {
+    case Skeleton::cpu_rows: return {"rows on cores", true};
+    case Skeleton::cpu_across: return {"across rows on cores", true};
+    case Skeleton::gpu_map: return {"map"};
+    case Skeleton::gpu_tiles: return {"tiled map"};
+    case Skeleton::gpu_rows: return {"row pipeline"};
+    case Skeleton::cpu_scan: return {"scan on cores", true};
+    case Skeleton::gpu_scan: return {"scan"};
+  }
+  return {};
+}
+
+/// Maps and reductions: one launch, or several when few long rows would leave the device idle.
+std::vector<Launch> schedule_rows(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
+  Launch whole = context.profile.supports(Feature::workgroups) ? schedule_for_groups(stage, context)
+                                                               : schedule_for_cores(stage, context);
+  if (whole.stage.phase_count() > 0 && whole.schedule.pieces != Size{1}) {
+    return schedule_split(whole, split_columns(whole, context.fit, temporaries), context, temporaries);
+  }
+  std::vector<Launch> launches;
+  describe_accesses(launches.emplace_back(std::move(whole)), context);
+  return launches;
+}
+
+}  // namespace
+
+bool Schedule::runs_on_cores() const { return facts_of(skeleton).on_cores; }
 
 std::int64_t Launch::groups() const {
   const bool empty =
@@ -17,37 +53,21 @@ std::int64_t Launch::groups() const {
 }
 
 std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
-  Launch whole = context.profile.supports(Feature::workgroups) ? schedule_for_groups(stage, context)
-                                                               : schedule_for_cores(stage, context);
-  std::vector<Launch> launches;
-  const auto add = [&](Launch launch) {
-    describe_accesses(launch, context);
-    launches.push_back(std::move(launch));
-  };
-  if (whole.stage.phase_count() == 0 || whole.schedule.pieces == Size{1}) {
-    add(std::move(whole));
-    return launches;
-  }
-
-  const ScheduleContext rest{.profile = context.profile,
-                             .kernel_name = context.kernel_name,
-                             .fit = context.fit,
-                             .reproducible = context.reproducible,
-                             .may_split = false};
-  for (SplitStage& part : split_columns(whole, context.fit, temporaries)) {
-    if (part.by_pieces) {
-      add({std::move(part.stage), whole.schedule});
-    } else {
-      launches.push_back(std::move(schedule(part.stage, rest, temporaries).front()));
-    }
-  }
-  return launches;
+  if (stage.has(TermKind::scan)) return schedule_scan(stage, context, temporaries);
+  return schedule_rows(stage, context, temporaries);
 }
 
 std::string to_string(const Schedule& schedule) {
-  constexpr std::string_view names[] = {"rows on cores", "across rows on cores", "map", "tiled map", "row pipeline"};
-  std::string out = text(names[static_cast<int>(schedule.skeleton)], ": threads=", schedule.threads);
-  if (schedule.skeleton == Skeleton::gpu_rows) out += text(" team=", schedule.team);
+  std::string out(facts_of(schedule.skeleton).name);
+  if (schedule.skeleton == Skeleton::gpu_scan) {
+    const bool by_steps = schedule.pieces == Size{1} || schedule.across;
+    out +=
+        text(" ", schedule.threads, "x",
+             by_steps ? std::int64_t{schedule.lanes} * schedule.unroll : schedule.piece_length.value / schedule.team);
+  }
+  out += text(": threads=", schedule.threads);
+  if (schedule.skeleton == Skeleton::gpu_rows || schedule.skeleton == Skeleton::gpu_scan)
+    out += text(" team=", schedule.team);
   out += text(" lanes=", schedule.lanes, " unroll=", schedule.unroll);
   if (schedule.tile != 0) out += text(" tile=", schedule.tile);
   out += text(" row_blocks=", schedule.row_blocks.value, " pieces=", schedule.pieces.value);
@@ -55,6 +75,7 @@ std::string to_string(const Schedule& schedule) {
       {schedule.across, "across"},  {schedule.resident, "resident"}, {schedule.compensated, "compensated"},
       {!schedule.narrow, "64-bit"}, {schedule.prefetch, "prefetch"}, {!schedule.transposed.empty(), "transposing"}};
   for (const auto& [set, name] : flags) out += set ? text(" ", name) : "";
+  if (schedule.ledger) out += schedule.ledger->patience == 0 ? " look-back" : " look-back with fallback";
   return out;
 }
 

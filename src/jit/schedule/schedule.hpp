@@ -1,6 +1,7 @@
 // How a stage is spread over groups, threads and vector lanes.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -26,6 +27,23 @@ enum class Skeleton : std::uint8_t {
   gpu_map,
   gpu_tiles,  ///< A map that transposes some of its loads through shared memory.
   gpu_rows,   ///< A team of threads takes each row.
+  cpu_scan,
+  gpu_scan,
+};
+
+/// A temporary of 32-bit words, cleared before the launch, through which the groups of a scan pass on their totals. It
+/// starts with the count of groups that have started, and then has a record for each group.
+struct Ledger {
+  static constexpr int header_words = 32;   ///< The count has a cache line to itself.
+  static constexpr int bytes_per_word = 2;  ///< Of a total.
+
+  std::uint32_t view = 0;
+  int record_words = 1;
+  /// The looks at a record after which a group works out the missing total itself; 0 if it waits for as long as it
+  /// takes.
+  int patience = 0;
+
+  [[nodiscard]] int words_at_once() const { return std::min(record_words, 4); }
 };
 
 struct Schedule {
@@ -45,6 +63,7 @@ struct Schedule {
   bool peeled = false;       ///< Rows start with a short vector, so that the first store is aligned after it.
   bool prefetch = false;     ///< The next row is fetched while this one is computed.
   std::vector<TermId> transposed;  ///< The loads that go through a tile.
+  std::optional<Ledger> ledger{};  ///< Of a scan that looks back.
 
   Size rows_per_group{1};
   Size row_blocks{1};
@@ -52,6 +71,7 @@ struct Schedule {
   Size pieces{1};
 
   [[nodiscard]] std::size_t vector_axis() const { return across ? row_axis : column_axis; }
+  [[nodiscard]] bool runs_on_cores() const;
 };
 
 std::string to_string(const Schedule& schedule);
@@ -62,8 +82,15 @@ struct ScheduleContext {
   Fit fit = Fit::this_layout;
   bool reproducible = false;
   const ScheduleText* row_schedule = nullptr;
+  const ScheduleText* scan_schedule = nullptr;
   Tuning tuning{};
   bool may_split = true;  ///< Whether the columns of a reduction may be divided among groups.
+
+  /// For a small stage that a scheduler adds, to which no choice made for the stage that it serves applies.
+  [[nodiscard]] ScheduleContext for_helper() const {
+    return {
+        .profile = profile, .kernel_name = kernel_name, .fit = fit, .reproducible = reproducible, .may_split = false};
+  }
 };
 
 struct Launch {
@@ -73,7 +100,7 @@ struct Launch {
   [[nodiscard]] std::int64_t groups() const;
 };
 
-/// One launch, or several when few long rows would leave the device idle.
+/// The launches that do the work of a stage, in order, with their accesses described.
 std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries);
 
 }  // namespace accy::jit

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "jit/schedule/accesses.hpp"
 #include "jit/schedule/recentring.hpp"
 
 namespace accy::jit {
@@ -14,7 +15,7 @@ using ir::Op;
 class Splitter {
  public:
   Splitter(const Launch& whole, Fit fit, Temporaries& temporaries)
-      : stage_(whole.stage), schedule_(whole.schedule), fit_(fit), temporaries_(temporaries) {}
+      : whole_(whole), stage_(whole.stage), schedule_(whole.schedule), fit_(fit), temporaries_(temporaries) {}
 
   std::vector<SplitStage> run() {
     const auto per_column = [&](const Store& store) { return stage_.is_per_column(store); };
@@ -39,35 +40,13 @@ class Splitter {
 
  private:
   /// A new stage over the same rows, in which finished reductions are loads.
-  struct Part {
+  struct Part : RowsPart {
     Part(const Splitter& splitter, Size columns, bool reduced, Size pieces)
-        : terms(splitter.fit_), copier(splitter.stage_, terms) {
-      along = {terms.new_axis(splitter.stage_.axes[batch_axis].extent),
-               terms.new_axis(splitter.stage_.axes[row_axis].extent), terms.new_axis(columns, reduced),
-               terms.new_axis(pieces)};
-      for (const std::size_t axis : {batch_axis, row_axis, column_axis}) copier.replace_axis(axis, along[axis]);
+        : RowsPart(splitter.stage_, splitter.fit_, columns, reduced, pieces) {
       for (const auto& [reduction, layout] : splitter.finished_)
         copier.replace(reduction, terms.load(row_place(layout)));
     }
-
-    Place row_place(const Layout& layout) { return terms.place(layout, {along[batch_axis], along[row_axis]}); }
-    Place piece_place(const Layout& layout, TermId piece) {
-      return terms.place(layout, {along[batch_axis], along[row_axis], piece});
-    }
-
-    Terms terms;
-    TermCopier copier;
-    Index along;
   };
-
-  /// Indexed by batch, row and piece, and contiguous in the direction of the vectors.
-  Layout allocate_partials(DType dtype) {
-    const Size batch = stage_.axes[batch_axis].extent;
-    const Size rows = stage_.axes[row_axis].extent;
-    Layout layout = temporaries_.allocate(dtype, {batch, rows, schedule_.pieces});
-    if (schedule_.across) layout.strides = {rows, {1}, batch * rows};
-    return layout;
-  }
 
   static TermId reduce(Terms& terms, Op op, TermId element, TermId position = no_term) {
     return terms.add({.kind = TermKind::reduce,
@@ -92,7 +71,8 @@ class Splitter {
                                                  ? partials_of(part, reduction)
                                                  : around_own_centre(stage_, reduction, part.copier, part.terms);
         for (const TermId partial : partials) {
-          const Layout& layout = partials_[reduction].emplace_back(allocate_partials(part.terms[partial].dtype));
+          const Layout& layout =
+              partials_[reduction].emplace_back(allocate_partials(whole_, part.terms[partial].dtype, temporaries_));
           part.terms.store(part.piece_place(layout, part.along[piece_axis]), partial);
         }
       }
@@ -124,6 +104,7 @@ class Splitter {
     return prune(part.terms.stage());
   }
 
+  const Launch& whole_;
   const Stage& stage_;
   const Schedule& schedule_;
   Fit fit_;
@@ -133,6 +114,34 @@ class Splitter {
 };
 
 }  // namespace
+
+RowsPart::RowsPart(const Stage& whole, Fit fit, Size columns, bool reduced, Size pieces)
+    : terms(fit), copier(whole, terms) {
+  along = {terms.new_axis(whole.axes[batch_axis].extent), terms.new_axis(whole.axes[row_axis].extent),
+           terms.new_axis(columns, reduced), terms.new_axis(pieces)};
+  for (const std::size_t axis : {batch_axis, row_axis, column_axis}) copier.replace_axis(axis, along[axis]);
+}
+
+Layout allocate_partials(const Launch& whole, DType dtype, Temporaries& temporaries) {
+  const Size batch = whole.stage.axes[batch_axis].extent;
+  const Size rows = whole.stage.axes[row_axis].extent;
+  Layout layout = temporaries.allocate(dtype, {batch, rows, whole.schedule.pieces});
+  if (whole.schedule.across) layout.strides = {rows, {1}, batch * rows};
+  return layout;
+}
+
+std::vector<Launch> schedule_split(const Launch& whole, std::vector<SplitStage> parts, const ScheduleContext& context,
+                                   Temporaries& temporaries) {
+  std::vector<Launch> launches;
+  for (SplitStage& part : parts) {
+    if (part.by_pieces) {
+      describe_accesses(launches.emplace_back(Launch{std::move(part.stage), whole.schedule}), context);
+    } else {
+      launches.push_back(std::move(schedule(part.stage, context.for_helper(), temporaries).front()));
+    }
+  }
+  return launches;
+}
 
 std::vector<SplitStage> split_columns(const Launch& whole, Fit fit, Temporaries& temporaries) {
   std::vector<SplitStage> parts = Splitter(whole, fit, temporaries).run();

@@ -8,17 +8,13 @@ namespace {
 
 using ir::Op;
 
-bool runs_on_cores(const Schedule& schedule) {
-  return schedule.skeleton == Skeleton::cpu_rows || schedule.skeleton == Skeleton::cpu_across;
-}
-
 }  // namespace
 
 Frame::Frame(const Blueprint& blueprint, kir::Kernel& kernel)
     : stage(blueprint.stage),
       schedule(blueprint.schedule),
       builder(kernel),
-      index_type(schedule.narrow && !runs_on_cores(schedule) ? DType::i32 : DType::i64),
+      index_type(schedule.narrow && !schedule.runs_on_cores() ? DType::i32 : DType::i64),
       lane_type(schedule.narrow ? DType::i32 : DType::i64),
       blueprint_(blueprint) {
   kernel.threads = schedule.threads;
@@ -52,8 +48,8 @@ kir::MemoryId Frame::scratch(DType element, std::int64_t count) {
   return builder.declare({.space = kir::Space::shared, .element = element, .count = count});
 }
 
-Share Frame::share() {
-  Value rest = builder.cast(builder.group_id(), index_type);
+Share Frame::share(Value number) {
+  Value rest = builder.cast(number ? number : builder.group_id(), index_type);
   const auto take = [&](Size count, Size divisor) {
     if (count == Size{1}) return index(0);
     const Value whole = rest;

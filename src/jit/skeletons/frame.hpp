@@ -42,7 +42,8 @@ class Frame {
   Value first_lanes(Value count, int lanes);
   kir::MemoryId scratch(DType element, std::int64_t count);
 
-  Share share();
+  /// That of the group with this number, or if it is absent, of the one that runs.
+  Share share(Value number = {});
 
  private:
   const Blueprint& blueprint_;

@@ -21,36 +21,26 @@ class Rows {
         row_lanes_(schedule_.across ? schedule_.lanes : 1),
         column_lanes_(schedule_.across ? 1 : schedule_.lanes),
         group_(frame, share_),
-        row_(enter_row()) {}
+        row_(team_.enter_row(group_, share_)) {}
 
   void build() {
     if (schedule_.resident)
       resident_ = enter_step(share_.column_begin + team_.member() * column_lanes_, schedule_.unroll, schedule_.ragged);
     const int phases = frame_.stage.phase_count();
     for (int phase = 0; phase < phases; ++phase) reduce(phase);
-    row_.hoist(phases);
+    row_.scope.hoist(phases);
 
     const auto per_column = [&](const Store& store) { return frame_.stage.is_per_column(store); };
     if (std::ranges::any_of(frame_.stage.stores, per_column)) {
-      sweep([&](std::vector<Chunk>& chunks) { store_chunks(frame_, chunks, true, row_valid_); });
+      sweep([&](std::vector<Chunk>& chunks) { store_chunks(frame_, chunks, true, row_.valid); });
     }
-    std::vector<Chunk> once{{row_, equal(team_.member(), 0)}};
-    store_chunks(frame_, once, false, row_valid_);
+    std::vector<Chunk> once{{row_.scope, equal(team_.member(), 0)}};
+    store_chunks(frame_, once, false, row_.valid);
   }
 
  private:
-  /// A team past the last row repeats it, since its threads must still meet the others at barriers.
-  Scope enter_row() {
-    Value row = share_.row_begin + team_.slot() * row_lanes_;
-    if (schedule_.team != schedule_.threads) {
-      row_valid_ = row < share_.row_end;
-      row = minimum(row, share_.row_end - row_lanes_);
-    }
-    return schedule_.across ? group_.over(row_axis, row, row_lanes_) : group_.at(row_axis, row);
-  }
-
   [[nodiscard]] Scope enter_columns(Value first, int lanes) const {
-    return schedule_.across ? row_.at(column_axis, first) : row_.over(column_axis, first, lanes);
+    return schedule_.across ? row_.scope.at(column_axis, first) : row_.scope.over(column_axis, first, lanes);
   }
 
   std::vector<Chunk> enter_step(Value first, int count, bool may_pass_end) {
@@ -92,7 +82,7 @@ class Rows {
   }
 
   void reduce(int phase) {
-    row_.hoist(phase);
+    row_.scope.hoist(phase);
     const std::vector<Reducer> reducers = reducers_of(frame_, phase);
     const auto of_step = [&](const Reducer& reducer, std::vector<Chunk>& chunks) {
       std::vector<Partial> partials;
@@ -116,7 +106,7 @@ class Rows {
       for (std::size_t k = 0; k < reducers.size(); ++k) own.push_back(reducers[k].finish_total(totals[k].get()));
     }
     for (std::size_t k = 0; k < reducers.size(); ++k) {
-      row_.define(reducers[k].term(), reducers[k].result(team_.reduce(reducers[k], own[k])));
+      row_.scope.define(reducers[k].term(), reducers[k].result(team_.reduce(reducers[k], own[k])));
     }
   }
 
@@ -126,9 +116,8 @@ class Rows {
   Team team_;
   int row_lanes_;
   int column_lanes_;
-  Value row_valid_;
   Scope group_;
-  Scope row_;
+  Chunk row_;
   std::vector<Chunk> resident_;
 };
 

@@ -30,6 +30,15 @@ Partial each_part(const Partial& partial, const std::function<Value(Value)>& cha
   return changed;
 }
 
+Partial add_with_error(const Partial& total, Value more) {
+  const Value corrected = more - total[1];
+  const Value sum = total[0] + corrected;
+  const Value error = (sum - total[0]) - corrected;
+  // Once the sum is not finite its error means nothing, and would turn an infinity into NaN.
+  const Value finite = more.builder->compute(Op::abs, {error}) < std::numeric_limits<double>::infinity();
+  return {sum, where(finite, error, 0)};
+}
+
 Reducer::Reducer(Frame& frame, TermId term)
     : frame_(frame),
       term_(term),
@@ -93,13 +102,7 @@ Partial Reducer::start_total(int lanes) const {
 }
 
 Partial Reducer::add_to_total(const Partial& total, const Partial& more) const {
-  if (!compensated_) return combine(total, more);
-  const Value corrected = more[0] - total[1];
-  const Value sum = total[0] + corrected;
-  const Value error = (sum - total[0]) - corrected;
-  // Once the sum is not finite its error means nothing, and would turn an infinity into NaN.
-  const Value finite = frame_.builder.compute(Op::abs, {error}) < std::numeric_limits<double>::infinity();
-  return {sum, where(finite, error, 0)};
+  return compensated_ ? add_with_error(total, more[0]) : combine(total, more);
 }
 
 Partial Reducer::finish_total(const Partial& total) const {

@@ -9,10 +9,13 @@
 namespace accy::jit {
 
 /// A partial result. A search has two parts: the best element so far and its position.
-using Partial = boost::container::static_vector<Value, 2>;
+using Partial = std::vector<Value>;
 
 /// Applies `change` to each part.
 Partial each_part(const Partial& partial, const std::function<Value(Value)>& change);
+
+/// Kahan's step: `total` and the result are a sum and the amount by which it is too large.
+Partial add_with_error(const Partial& total, Value more);
 
 class Reducer {
  public:
@@ -56,7 +59,7 @@ class Carried {
   void set(const Partial& partial) const;
 
  private:
-  boost::container::static_vector<kir::Local, 2> locals_;
+  std::vector<kir::Local> locals_;
 };
 
 /// One for each reducer.

@@ -4,9 +4,17 @@
 #include "jit/skeletons/frame.hpp"
 
 namespace accy::jit {
+namespace {
+
+const char* name_of(const Stage& stage) {
+  if (stage.has(TermKind::scan)) return "accy_scan";
+  return stage.phase_count() == 0 ? "accy_map" : "accy_reduce";
+}
+
+}  // namespace
 
 kir::Kernel build_kernel(const Blueprint& blueprint) {
-  kir::Kernel kernel{.name = blueprint.stage.phase_count() == 0 ? "accy_map" : "accy_reduce"};
+  kir::Kernel kernel{.name = name_of(blueprint.stage)};
   Frame frame(blueprint, kernel);
   switch (blueprint.schedule.skeleton) {
     case Skeleton::cpu_rows: build_cpu_rows(frame); break;
@@ -14,6 +22,8 @@ kir::Kernel build_kernel(const Blueprint& blueprint) {
     case Skeleton::gpu_map: build_gpu_map(frame); break;
     case Skeleton::gpu_tiles: build_gpu_tiles(frame); break;
     case Skeleton::gpu_rows: build_gpu_rows(frame); break;
+    case Skeleton::cpu_scan: build_cpu_scan(frame); break;
+    case Skeleton::gpu_scan: build_gpu_scan(frame); break;
   }
   return kernel;
 }

@@ -15,5 +15,7 @@ void build_cpu_across(Frame& frame);
 void build_gpu_map(Frame& frame);
 void build_gpu_tiles(Frame& frame);
 void build_gpu_rows(Frame& frame);
+void build_cpu_scan(Frame& frame);
+void build_gpu_scan(Frame& frame);
 
 }  // namespace accy::jit

@@ -29,6 +29,18 @@ Team::Team(Frame& frame)
   slot_ = schedule.across ? low : high;
 }
 
+Chunk Team::enter_row(const Scope& group, const Share& share) const {
+  const Schedule& schedule = frame_.schedule;
+  const int lanes = schedule.across ? schedule.lanes : 1;
+  Value row = share.row_begin + slot_ * lanes;
+  Value valid;
+  if (schedule.team != schedule.threads) {
+    valid = row < share.row_end;
+    row = minimum(row, share.row_end - lanes);
+  }
+  return {schedule.across ? group.over(row_axis, row, lanes) : group.at(row_axis, row), valid};
+}
+
 Partial Team::reduce(const Reducer& reducer, Partial partial) {
   const int members = frame_.schedule.team;
   int span = 1;  // Runs of this many members already agree.

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "jit/skeletons/chunks.hpp"
 #include "jit/skeletons/reducer.hpp"
 
 namespace accy::jit {
@@ -15,6 +16,10 @@ class Team {
   /// This thread's place in its team, and the team's in the group.
   [[nodiscard]] Value member() const { return member_; }
   [[nodiscard]] Value slot() const { return slot_; }
+
+  /// The team's row, or vector of rows. A team past the last row repeats it and is not valid, since its threads must
+  /// still meet the others at barriers.
+  [[nodiscard]] Chunk enter_row(const Scope& group, const Share& share) const;
 
   /// Gives every member the combination of all members' partial results. The whole group must get here together.
   Partial reduce(const Reducer& reducer, Partial partial);

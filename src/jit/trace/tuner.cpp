@@ -51,6 +51,19 @@ std::vector<Tuning> changes_to_try(const Schedule& schedule) {
       if (schedule.pieces != Size{1}) vary(&Tuning::waves, 0, {8, 16, 64});
       vary_streaming();
       break;
+    case Skeleton::cpu_scan:
+      vary_streaming();
+      if (schedule.tile != 0) vary(&Tuning::tile, 0, {schedule.tile / 4, schedule.tile / 2, schedule.tile * 2});
+      vary(&Tuning::unroll, schedule.unroll, {1, 2, 4});
+      if (!schedule.ledger) vary(&Tuning::waves, 0, {1, 16});
+      break;
+    case Skeleton::gpu_scan:
+      vary(&Tuning::threads, schedule.threads, {128, 256, 512, 1024});
+      vary(&Tuning::unroll, 0, {schedule.unroll / 2, schedule.unroll * 2});
+      if (schedule.across) vary(&Tuning::tile, 0, {8, 32, 128});
+      if (schedule.pieces != Size{1} && !schedule.ledger) vary(&Tuning::waves, 0, {4, 64});
+      vary_streaming();
+      break;
   }
   return changes;
 }

@@ -32,6 +32,7 @@ jit::Plan Recipe::plan(jit::Dump& dump, std::string* account) const {
                                      .fit = fit,
                                      .reproducible = options.reproducible,
                                      .row_schedule = options.row_schedule ? &*options.row_schedule : nullptr,
+                                     .scan_schedule = options.scan_schedule ? &*options.scan_schedule : nullptr,
                                      .tuning = assumptions.tuning};
   return make_plan(form.written, form.extraction.program, with_fixed_extents(arguments, assumptions.facts), context,
                    dump, account);

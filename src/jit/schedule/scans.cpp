@@ -1,0 +1,111 @@
+// Chooses how the groups that share a row learn what precedes their pieces.
+#include "jit/schedule/scans.hpp"
+
+#include <algorithm>
+
+#include "jit/schedule/accesses.hpp"
+#include "jit/schedule/devices.hpp"
+#include "jit/schedule/scan_groups.hpp"
+#include "jit/schedule/scan_split.hpp"
+
+namespace accy::jit {
+namespace {
+
+/// Wider vectors of narrow elements shift their lanes at a cost that outweighs their width.
+constexpr int most_shifted_lanes = 16;
+/// A shorter piece does not repay the cache lines that pass between cores for it.
+constexpr int shortest_shared_piece = 4096;
+/// Some tens of microseconds, after which the core that is waited for has most likely lost its turn to another thread.
+constexpr int patience_on_cores = 1 << 15;
+
+/// Look-back groups floats as the timing of a run has it, and a total has nothing to wait for.
+bool may_look_back(const Stage& stage, const ScheduleContext& context) {
+  const Term& scan = scan_of(stage);
+  const bool rounds = std::ranges::any_of(ScanParts(scan).elements, [&](TermId e) { return is_float(stage[e].dtype); });
+  const bool may_wait = context.profile.supports(Feature::forward_progress) || !stage.runs_in_place();
+  return kind_of(scan) != ir::ScanKind::total && context.fit == Fit::this_layout && context.may_split && may_wait &&
+         !(context.reproducible && rounds);
+}
+
+/// Cores divide a scan as they would a reduction, but look back over pieces that fit the second-level cache.
+Launch scan_on_cores(const Stage& stage, const ScheduleContext& context, bool may_look_back) {
+  Launch launch = schedule_for_cores(stage, context);
+  Schedule& schedule = launch.schedule;
+  schedule.skeleton = Skeleton::cpu_scan;
+  schedule.resident = schedule.prefetch = false;
+  if (schedule.across) return launch;
+  schedule.lanes = std::min(schedule.lanes, most_shifted_lanes);
+  schedule.tile = 0;
+  const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
+  schedule.compensated = context.fit == Fit::any_layout || columns > longest_plain_sum * schedule.lanes;
+  if (schedule.pieces == Size{1} || !may_look_back || !context.profile.supports(Feature::forward_progress)) {
+    return launch;
+  }
+  const int fitting = power_below(context.profile.l2_bytes / 8 / tuple_bytes(stage), 1 << 15);
+  schedule.tile = std::max(tuned_or(context.tuning.tile, 1 << 18, fitting), shortest_shared_piece);
+  const int length =
+      power_below(std::max<std::int64_t>(schedule.piece_length.value, shortest_shared_piece), schedule.tile);
+  set_rows_per_group(launch, {1});
+  set_piece_length(launch, {length, false});
+  schedule.ledger.emplace().patience = stage.runs_in_place() ? 0 : patience_on_cores;
+  return launch;
+}
+
+/// Gives the launch its ledger, and returns the stage that clears it.
+Stage open_ledger(Launch& launch, Temporaries& temporaries) {
+  Stage& stage = launch.stage;
+  Ledger& ledger = *launch.schedule.ledger;
+  const auto elements = ScanParts(scan_of(stage)).elements;
+  const auto words_of = [&](TermId term) { return divide_up(size_of(stage[term].dtype), Ledger::bytes_per_word); };
+  std::int64_t words = 0;
+  for (const TermId element : elements) words += words_of(element);
+  for (const std::size_t sum : float_sums(stage)) words += launch.schedule.compensated ? words_of(elements[sum]) : 0;
+  ledger.record_words = static_cast<int>(words <= 2 ? words : round_up(words, 4));
+
+  const Size length{Ledger::header_words + launch.groups() * ledger.record_words, false};
+  Terms terms(Fit::this_layout);
+  const Place place = terms.place(temporaries.allocate(DType::u32, {length}), {terms.new_axis(length)});
+  terms.store(place, terms.constant(DType::u32, 0));
+  ledger.view = static_cast<std::uint32_t>(stage.views.size());
+  stage.views.push_back(terms.stage().views[place.view]);
+  stage.reach = std::max(stage.reach, length.value);
+  return std::move(terms.stage());
+}
+
+}  // namespace
+
+std::int64_t tuple_bytes(const Stage& stage) {
+  std::int64_t bytes = 0;
+  for (const TermId element : ScanParts(scan_of(stage)).elements) bytes += size_of(stage[element].dtype);
+  return bytes;
+}
+
+std::vector<std::size_t> float_sums(const Stage& stage) {
+  const ScanParts parts(scan_of(stage));
+  std::vector<std::size_t> sums;
+  for (std::size_t k = 0; k < parts.combined.size(); ++k) {
+    const Term& result = stage[parts.combined[k]];
+    if (result.kind == TermKind::compute && result.op == ir::Op::add && is_float(result.dtype) &&
+        std::minmax(result.operands[0], result.operands[1]) == std::minmax(parts.left[k], parts.right[k])) {
+      sums.push_back(k);
+    }
+  }
+  return sums;
+}
+
+std::vector<Launch> schedule_scan(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
+  const auto on_device = context.profile.supports(Feature::workgroups) ? scan_in_groups : scan_on_cores;
+  Launch whole = on_device(stage, context, may_look_back(stage, context));
+  whole.schedule.compensated = whole.schedule.compensated && !float_sums(stage).empty();
+
+  std::vector<Launch> launches;
+  if (whole.schedule.ledger) {
+    launches = schedule(open_ledger(whole, temporaries), context.for_helper(), temporaries);
+  } else if (whole.schedule.pieces != Size{1}) {
+    return schedule_split(whole, split_scan(whole, context.fit, temporaries), context, temporaries);
+  }
+  describe_accesses(launches.emplace_back(std::move(whole)), context);
+  return launches;
+}
+
+}  // namespace accy::jit
