@@ -3,9 +3,15 @@
 
 #include <accy/dsl/elementwise.hpp>
 #include <accy/dsl/eval.hpp>
+#include <accy/dsl/indexing.hpp>
 #include <accy/dsl/kernel.hpp>
 #include <accy/dsl/library.hpp>
+#include <accy/dsl/loops.hpp>
+#include <accy/dsl/ordering.hpp>
+#include <accy/dsl/random.hpp>
 #include <accy/dsl/reductions.hpp>
+#include <accy/dsl/scans.hpp>
+#include <accy/dsl/scatter.hpp>
 #include <accy/dsl/views.hpp>
 #include <accy/runtime/device.hpp>
 #include <accy/runtime/error.hpp>

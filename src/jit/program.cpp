@@ -1,6 +1,8 @@
 // Copies and prints programs.
 #include "jit/program.hpp"
 
+#include <accy/ir/binders.hpp>
+
 #include "jit/text.hpp"
 
 namespace accy::jit {
@@ -34,16 +36,29 @@ std::string describe(const Signature& signature, const ir::Node& node) {
     const auto token = ir::read_token(node);
     return text(signature.buffers[ir::read_buffer(node)].name, token != 0 ? text(" after statement ", token) : "");
   }
+  if (node.op == ir::Op::variable)
+    return text("variable ", ir::variable_position(node), " of binder ", ir::binder_number(node));
   std::string line = text(info(node.op).name, "(");
   for (int k = 0; k < info(node.op).arity && node.operands[k] != ir::no_node; ++k) {
     line += text(k > 0 ? ", %" : "%", node.operands[k]);
   }
-  if (node.op == ir::Op::extent || node.op == ir::Op::slice) {
+  if (ir::is_binder(node.op)) line += text(", binder ", ir::binder_number(node));
+  if (node.op == ir::Op::scan) {
+    constexpr std::string_view kinds[] = {"inclusive", "exclusive", "total"};
+    line += text(", axis ", ir::scan_axis(node), ", ", kinds[static_cast<int>(ir::scan_kind(node))]);
+  } else if (node.op == ir::Op::element) {
+    constexpr std::string_view choices[] = {"zero", "clamp", "wrap", "fault"};
+    line += text(", ", choices[node.payload]);
+  } else if (node.op == ir::Op::sort || node.op == ir::Op::argsort) {
+    line += text(", axis ", ir::sort_axis(node), ir::sort_descends(node) ? ", descending" : "");
+  } else if (node.op == ir::Op::project) {
+    line += text(", result ", node.payload);
+  } else if (node.op == ir::Op::extent || node.op == ir::Op::slice) {
     line += text(", axis ", node.payload);
   } else if (node.op == ir::Op::permute) {
     line += ", axes";
     for (int axis = 0; axis < node.rank; ++axis) line += text(" ", (node.payload >> (4 * axis)) & 15U);
-  } else if (node.payload != 0) {
+  } else if (node.payload != 0 && !ir::is_binder(node.op)) {
     line += ", axes";
     for (int axis = 0; axis < max_rank; ++axis) line += ((node.payload >> axis) & 1U) != 0 ? text(" ", axis) : "";
   }

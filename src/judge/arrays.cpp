@@ -33,17 +33,6 @@ Array gather(const Array& source, const Dimensions& shape, Locate locate) {
   return result;
 }
 
-Dimensions common_shape(Dimensions a, const Dimensions& b) {
-  const Dimensions given = a;
-  if (a.size() < b.size()) a.insert(a.begin(), b.size() - a.size(), 1);
-  for (std::size_t k = 0; k < b.size(); ++k) {
-    std::int64_t& extent = a[a.size() - b.size() + k];
-    if (extent == 1) extent = b[k];
-    if (b[k] != 1 && b[k] != extent) fail(ErrorCode::shape_mismatch, given, " and ", b, " do not broadcast");
-  }
-  return a;
-}
-
 Array permute(const Array& array, const std::vector<std::size_t>& order) {
   Dimensions shape(order.size());
   for (std::size_t k = 0; k < order.size(); ++k) shape[k] = array.shape.at(order[k]);
@@ -116,6 +105,17 @@ std::int64_t count_of(const Dimensions& shape) {
     if (__builtin_mul_overflow(count, extent, &count)) fail(ErrorCode::limit_exceeded, shape, " is too large");
   }
   return count;
+}
+
+Dimensions common_shape(Dimensions a, const Dimensions& b) {
+  const Dimensions given = a;
+  if (a.size() < b.size()) a.insert(a.begin(), b.size() - a.size(), 1);
+  for (std::size_t k = 0; k < b.size(); ++k) {
+    std::int64_t& extent = a[a.size() - b.size() + k];
+    if (extent == 1) extent = b[k];
+    if (b[k] != 1 && b[k] != extent) fail(ErrorCode::shape_mismatch, given, " and ", b, " do not broadcast");
+  }
+  return a;
 }
 
 Array broadcast(const Array& array, const Dimensions& shape) {

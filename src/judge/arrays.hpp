@@ -13,6 +13,8 @@ using Dimensions = std::vector<std::int64_t>;
 
 std::int64_t count_of(const Dimensions& shape);
 
+Dimensions common_shape(Dimensions a, const Dimensions& b);
+
 Array broadcast(const Array& array, const Dimensions& shape);
 
 /// An elementwise op or a predicate.

@@ -7,6 +7,7 @@
 
 #include "jit/text.hpp"
 #include "judge/arrays.hpp"
+#include "judge/values.hpp"
 
 namespace accy::judge {
 namespace {
@@ -16,16 +17,16 @@ using ir::Op;
 class Interpreter {
  public:
   Interpreter(const ir::ProgramView& program, std::vector<Array> buffers, std::span<const Bits> scalars)
-      : program_(program), buffers_(std::move(buffers)), scalars_(scalars), values_(program.nodes.size()) {}
+      : program_(program), buffers_(std::move(buffers)), scalars_(scalars), values_(program.nodes, buffers_, scalars) {}
 
   std::vector<Array> run() && {
     explaining("a call", [&] { check_arguments(); });
     buffers_.resize(program_.buffers.size());
     const std::vector<std::uint32_t> stages = find_stages();
     for (std::size_t stage = 0; stage <= program_.statements.size(); ++stage) {
-      for (std::size_t id = 0; id < stages.size(); ++id) {
+      for (ir::NodeId id = 0; id < stages.size(); ++id) {
         const ir::Node& node = program_.nodes[id];
-        if (stages[id] == stage) explaining(info(node.op).name, [&] { values_[id] = evaluate(node); });
+        if (stages[id] == stage) explaining(info(node.op).name, [&] { values_.evaluate_if_closed(id); });
       }
       if (stage < program_.statements.size()) explaining("a store", [&] { execute(program_.statements[stage]); });
     }
@@ -78,37 +79,11 @@ class Interpreter {
     return stages;
   }
 
-  /// An absent operand is the empty list.
-  [[nodiscard]] const Array& operand(const ir::Node& node, int k) const {
-    return node.operands[k] == ir::no_node ? empty_list_ : values_[node.operands[k]];
-  }
-
-  [[nodiscard]] Array evaluate(const ir::Node& node) const {
-    const Array& first = operand(node, 0);
-    switch (node.op) {
-      case Op::literal: return {node.dtype, {}, {node.payload}};
-      case Op::scalar: return {node.dtype, {}, {scalars_[node.payload]}};
-      case Op::read: return buffers_.at(ir::read_buffer(node));
-      case Op::extent: return {DType::i64, {}, {to_bits(first.shape.at(node.payload))}};
-      case Op::list: {
-        Array list = operand(node, 1);
-        list.elements.insert(list.elements.begin(), first.elements.at(0));
-        ++list.shape[0];
-        return list;
-      }
-      default: break;
-    }
-    if (info(node.op).op_class == ir::OpClass::view) return view(node, first, operand(node, 1));
-    if (info(node.op).op_class == ir::OpClass::reduction) return reduce(node, first);
-    const Array* const operands[] = {&first, &operand(node, 1), &operand(node, 2)};
-    return map(node, std::span(operands).first(info(node.op).arity));
-  }
-
   /// The target's views, applied to the positions of the buffer's elements in place of their values.
   [[nodiscard]] Array positions(ir::NodeId target, const Array& buffer) const {
     if (target != ir::no_node && program_.nodes[target].op != Op::read) {
       const ir::Node& node = program_.nodes[target];
-      return view(node, positions(node.operands[0], buffer), operand(node, 1));
+      return view(node, positions(node.operands[0], buffer), values_[node.operands[1]]);
     }
     Array all{DType::u64, buffer.shape, std::vector<Bits>(buffer.elements.size())};
     std::iota(all.elements.begin(), all.elements.end(), Bits{0});
@@ -118,11 +93,11 @@ class Interpreter {
   void execute(const ir::Statement& statement) {
     Array& buffer = buffers_.at(statement.buffer);
     if (program_.buffers[statement.buffer].role == ir::BufferRole::result) {
-      buffer = values_.at(statement.value);
+      buffer = values_[statement.value];
       return;
     }
     const Array written = positions(statement.target, buffer);
-    const Array value = broadcast(values_.at(statement.value), written.shape);
+    const Array value = broadcast(values_[statement.value], written.shape);
     if (statement.kind == ir::StatementKind::check) return;
     std::vector<bool> seen(buffer.elements.size());
     for (std::size_t k = 0; k < written.elements.size(); ++k) {
@@ -136,8 +111,7 @@ class Interpreter {
   const ir::ProgramView& program_;
   std::vector<Array> buffers_;
   std::span<const Bits> scalars_;
-  std::vector<Array> values_;
-  Array empty_list_{DType::i64, {0}, {}};
+  Values values_;
 };
 
 }  // namespace

@@ -56,6 +56,46 @@ constexpr auto body = kernel<"body">([](In<float, 1> x, In<int, 1> n, In<float, 
   flip(y) = x;
 #elif defined(inlines_other_rank)      // rank differs from its parameter's
   scale(2, m, y);
+#elif defined(float_subscript)         // a subscript is an integer of rank 0
+  y = x(sum(x));
+#elif defined(array_subscript)         // for an array of indices use take
+  y = clamped(x)(n);
+#elif defined(too_few_subscripts)      // one subscript for each axis
+  y = m(0);
+#elif defined(float_indices)           // indices are integers
+  y = take(x, x, axis<0>);
+#elif defined(tabulates_arrays)        // gives single elements
+  y = tabulate(x.shape(), [&](Index i) { return x * x(i); });
+#elif defined(tabulate_arity)          // takes the wrong number of arguments
+  y = tabulate(x.shape(), [&](Index i, Index j) { return m(i, j); });
+#elif defined(tabulate_stores)         // cannot write a buffer
+  y = tabulate(x.shape(), [&](Index i) { return y = x(i), x(i); });
+#elif defined(index_escapes)           // is used outside the function that was given it
+  Index kept = x.shape(0);
+  y = tabulate(x.shape(), [&](Index i) { return x(kept = i); });
+  y += x(kept);
+#elif defined(index_as_extent)         // an index or a loop
+  y = tabulate(x.shape(), [&](Index i) { return sum(slice(x, axis<0>, 0, i)); });
+#elif defined(state_changes_type)      // of that state's element type
+  y = cast<float>(fold(0, x.shape(0), 0, [&](Index i, auto) { return x(i); }));
+#elif defined(state_count)             // one value for each state
+  y = std::get<0>(fold(0, 3, std::tuple{x, 0}, [](Index, auto a, auto) { return a; }));
+#elif defined(state_is_reduced)        // only if it is used elementwise
+  y = fold(0, 3, x, [](Index, auto a) { return a / sum(a); });
+#elif defined(loops_on_a_number)       // the condition of while_loop gives a traced bool
+  y = while_loop(x, [](auto a) { return a; }, [](auto a) { return a - 1; });
+#elif defined(loops_on_the_host)       // must be traced
+  y = fold(0, 3, 0.F, [&](Index i, auto a) { return a + x(i); });
+#elif defined(operator_changes_type)   // of that state's element type
+  y = scan(x, axis<0>, 0, [](auto a, auto b) { return a < b; });
+#elif defined(scatters_into_in)        // an In cannot be written
+  scatter_add(x, n, 1);
+#elif defined(concat_of_two_ranks)     // must have the same rank
+  y = concat(axis<0>, x, m);
+#elif defined(sorts_with_keepdims)     // does not take that option
+  y = sort(x, axis<0>, keepdims);
+#elif defined(random_integers)         // needs floating-point elements
+  y = cast<float>(random_uniform<int>(1, x.shape()));
 #else
   y = x + cast<float>(n) + sum(m, axis<0>);
 #endif
@@ -65,34 +105,36 @@ void host(const Tensor<float, 1>& x, const Tensor<double, 1>& wide, const Tensor
           const Tensor<const float, 1>& fixed, Tensor<float, 1> y) {
 #if defined(passes_other_type)  // element type differs from its parameter's
   scale(2, wide, y);
-#elif defined(passes_other_rank)       // rank differs from its parameter's
+#elif defined(passes_other_rank)         // rank differs from its parameter's
   scale(2, m, y);
-#elif defined(passes_too_few)          // another number of arguments
+#elif defined(passes_too_few)            // another number of arguments
   scale(x, y);
-#elif defined(passes_const_output)     // needs an argument that can be written
+#elif defined(passes_const_output)       // needs an argument that can be written
   scale(2, x, fixed);
-#elif defined(passes_float_for_int)    // a Scalar parameter takes a host value of its type
+#elif defined(passes_float_for_int)      // a Scalar parameter takes a host value of its type
   shift(0.5);
-#elif defined(passes_expression)       // compute it with eval
+#elif defined(passes_expression)         // compute it with eval
   scale(2, x + 1, y);
-#elif defined(branches_on_expression)  // compute it with eval
+#elif defined(branches_on_expression)    // compute it with eval
   if (any(x > 0)) return;
-#elif defined(evaluates_mixed_types)   // different element types; convert one with cast<T>
+#elif defined(evaluates_mixed_types)     // different element types; convert one with cast<T>
   y = eval(x + wide);
-#elif defined(assigns_other_type)      // the value and its target have different element types
+#elif defined(assigns_other_type)        // the value and its target have different element types
   y.assign(wide * 2);
-#elif defined(rebinds_to_expression)   // with .assign(value)
+#elif defined(rebinds_to_expression)     // with .assign(value)
   y = x + 1;
-#elif defined(captures_tensor)         // pass it to the kernel as an In parameter
+#elif defined(captures_tensor)           // pass it to the kernel as an In parameter
   (void)trace("k", [&](In<float, 1> a) { return a + x; });
-#elif defined(captures_in_kernel)      // cannot capture
+#elif defined(captures_in_kernel)        // cannot capture
   kernel<"k">([gain = 2](In<float, 1> a) { return a * gain; })(x);
-#elif defined(generic_lambda)          // neither generic nor mutable
+#elif defined(generic_lambda)            // neither generic nor mutable
   kernel<"k">([](auto a) { return a; })(x);
-#elif defined(plain_parameter)         // parameters are In, Out, InOut and Scalar
+#elif defined(plain_parameter)           // parameters are In, Out, InOut and Scalar
   kernel<"k">([](float gain, In<float, 1> a) { return a * gain; })(2, x);
-#elif defined(too_few_names)           // one name for each parameter
+#elif defined(too_few_names)             // one name for each parameter
   kernel<"k(a)">([](In<float, 1> a, Out<float, 1> b) { b = a; })(x, y);
+#elif defined(inline_operator_captures)  // in an inline expression cannot capture
+  y = eval(scan(x, axis<0>, 0, [&](auto a, auto b) { return a + b + y.size(); }));
 #else
   scale(2, fixed, y);
   y = eval(x + cast<float>(wide) + sum(m, axis<0>));

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <accy/dsl/mistake.hpp>
+#include <accy/ir/binders.hpp>
 #include <accy/ir/list.hpp>
 #include <accy/ir/program.hpp>
 
@@ -87,6 +88,55 @@ class Builder {
     return rest;
   }
 
+  constexpr NodeId tuple(const NodeId* members, int count) {
+    NodeId rest = add(Op::nothing, DType::boolean, 0, 0);
+    while (count-- > 0) rest = add(Op::tuple, DType::boolean, 0, 0, members[count], rest);
+    return rest;
+  }
+
+  /// Starts a body, and gives the number of its binder.
+  constexpr std::uint32_t open() {
+    ++open_bodies_;
+    return body_starts_.push(recorded_.size);
+  }
+
+  constexpr NodeId variable(std::uint32_t binder, std::uint32_t position, DType type) {
+    return add(Op::variable, type, 0, ir::variable_payload(binder, position));
+  }
+
+  /// Ends the innermost body with its binder. The first `array_states` variables stand for elements of arrays.
+  constexpr NodeId close(const ir::Node& binder, std::uint32_t array_states = 0) {
+    --open_bodies_;
+    const NodeId first = body_starts_.items[ir::binder_number(binder)];
+    ir::List<Dependence> depends(recorded_.size - first);
+    while (last_users_.size < recorded_.size) last_users_.push(no_node);
+    for (NodeId id = first; id < recorded_.size; ++id) {
+      const ir::Node& node = recorded_.items[id];
+      Dependence& found = depends.items[id - first];
+      if (node.op == Op::variable && ir::binder_number(node) == ir::binder_number(binder)) {
+        found = {true, ir::variable_position(node) < array_states};
+      }
+      for (int k = 0; k < 3 && node.operands[k] != no_node; ++k) {
+        if (node.operands[k] < first) continue;
+        const Dependence& operand = depends.items[node.operands[k] - first];
+        found.on_variable = found.on_variable || operand.on_variable;
+        found.on_array_state = found.on_array_state || (operand.on_array_state && ir::uses_elements(node.op, k));
+      }
+      if (found.on_array_state && !stays_in_place(node.op)) note(Mistake::array_state);
+      if (found.on_variable && last_users_.items[id] == no_node) last_users_.items[id] = recorded_.size;
+    }
+    return recorded_.push(binder);
+  }
+
+  /// `id` with the same value, but failing at launch unless it has the shape in that list. The one view needs each
+  /// extent to be as listed or 1, and the other needs the same number of elements.
+  constexpr NodeId with_shape(NodeId id, NodeId shape) {
+    const ir::Node node = recorded_.items[id];
+    const NodeId repeated = add(Op::broadcast_to, node.dtype, node.rank, 0, id, shape);
+    const NodeId reshaped = add(Op::reshape, node.dtype, node.rank, 0, id, shape);
+    return broadcast_with(broadcast_with(id, repeated), reshaped);
+  }
+
   /// The value of `id`, whose shape becomes that of both broadcast together.
   constexpr NodeId broadcast_with(NodeId id, NodeId other) {
     const int rank = recorded_.items[id].rank;
@@ -108,6 +158,8 @@ class Builder {
   }
 
   constexpr void store(NodeId place, NodeId value) {
+    if (open_bodies_ > 0) note(Mistake::store_in_body);
+    check_in_scope(value, recorded_.size);
     const NodeId whole = whole_of(place);
     const ir::Node read = recorded_.items[whole];
     const std::uint32_t buffer = ir::read_buffer(read);
@@ -142,6 +194,7 @@ class Builder {
       if (statement.target != no_node) statement.target = keep(statement.target, numbers.items);
       statement.value = keep(statement.value, numbers.items);
     }
+    if (body_starts_.size > 0) renumber_binders();
     if (has_lists_) check_bounds_are_on_host();
   }
 
@@ -167,6 +220,33 @@ class Builder {
     std::uint32_t forwarded = no_statement;
   };
 
+  struct Dependence {
+    bool on_variable = false;
+    bool on_array_state = false;
+  };
+
+  /// Whether each element of the result needs only the operands' elements at the same place.
+  static constexpr bool stays_in_place(Op op) {
+    return ir::is_elementwise(op) || ir::is_loop(op) || op == Op::broadcast_with || op == Op::variable ||
+           op == Op::tuple || op == Op::project;
+  }
+
+  constexpr void check_in_scope(NodeId id, NodeId user) {
+    if (id < last_users_.size && user > last_users_.items[id]) note(Mistake::escaped_variable);
+  }
+
+  constexpr void renumber_binders() {
+    ir::List<std::uint32_t> numbers(body_starts_.size);  // One more than the new number, or 0.
+    std::uint32_t count = 0;
+    for (NodeId id = 0; id < nodes.size; ++id) {
+      ir::Node& node = nodes.items[id];
+      if (node.op != Op::variable && !ir::is_binder(node.op)) continue;
+      std::uint32_t& number = numbers.items[ir::binder_number(node)];
+      if (number == 0) number = ++count;
+      node.payload = node.payload - ir::binder_number(node) + (number - 1);
+    }
+  }
+
   [[nodiscard]] constexpr NodeId whole_of(NodeId place) const {
     while (recorded_.items[place].op != Op::read) place = recorded_.items[place].operands[0];
     return place;
@@ -185,7 +265,10 @@ class Builder {
         continue;
       }
       numbers[id] = nodes.push(recorded_.items[id]) + 1;
-      while (k-- > 0) nodes.items[nodes.size - 1].operands[k] = numbers[operands[k]] - 1;
+      while (k-- > 0) {
+        nodes.items[nodes.size - 1].operands[k] = numbers[operands[k]] - 1;
+        if (last_users_.size > 0) check_in_scope(operands[k], id);
+      }
       if (path.size > 0) id = path.items[--path.size];
     }
     return numbers[root] - 1;
@@ -196,7 +279,7 @@ class Builder {
     for (NodeId id = 0; id < nodes.size; ++id) {
       const ir::Node& node = nodes.items[id];
       bool& found = on_device.items[id];
-      found = node.op == Op::read;
+      found = node.op == Op::read || node.op == Op::variable || node.op == Op::element;
       for (int k = 0; k < 3 && node.operands[k] != no_node && node.op != Op::extent; ++k) {
         found = found || on_device.items[node.operands[k]];
       }
@@ -208,6 +291,10 @@ class Builder {
   ir::List<ir::Node> recorded_;
   ir::List<Contents> contents_;
   bool has_lists_ = false;
+  int open_bodies_ = 0;
+  ir::List<NodeId> body_starts_;
+  /// For a node that depends on the variables of a body that has ended, that body's binder. Otherwise `no_node`.
+  ir::List<NodeId> last_users_;
 };
 
 /// Changes the freedom of new nodes while it lives.

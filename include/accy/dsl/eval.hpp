@@ -10,6 +10,7 @@
 #include <accy/dsl/constant_program.hpp>
 #include <accy/dsl/names.hpp>
 #include <accy/dsl/operation.hpp>
+#include <accy/dsl/tracing.hpp>
 
 namespace accy {
 namespace detail {
@@ -58,7 +59,7 @@ struct EvalRecipe {
 
   static constexpr void record(Builder& builder) {
     builder.name = "eval";
-    builder.give_result("result", Replay<X>::trace(builder).handle.node);
+    give_results(builder, Replay<X>::trace(builder));
   }
 };
 

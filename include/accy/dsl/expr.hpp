@@ -84,6 +84,36 @@ constexpr auto refused(Builder& builder) {
   return Expr<T, Rank>(Handle{&builder, builder.add(Op::literal, dtype_of<T>, 0, 0)});
 }
 
+template <class X>
+inline constexpr bool holds_integers = AnyNumber<X> && is_integer(dtype_of<typename NumberOf<X>::type>);
+template <IsTraced X>
+inline constexpr bool holds_integers<X> = is_integer(X::dtype);
+
+/// The node for integers of any type, as i64.
+template <class X>
+constexpr NodeId index_node(Builder& builder, const X& x) {
+  return builder.convert(node_of(builder, DType::i64, x), DType::i64);
+}
+
+constexpr NodeId element_node(Builder& builder, DType type, NodeId array, const NodeId* indices, int rank,
+                              ir::OutOfRange outside) {
+  if (rank == 0) return array;
+  return builder.add(Op::element, type, 0, static_cast<std::uint64_t>(outside), array, builder.tuple(indices, rank));
+}
+
+template <class T, int Rank, class... Subscript>
+constexpr auto element_at(Handle array, ir::OutOfRange outside, const Subscript&... subscripts) {
+  Builder& builder = *array.builder;
+  if constexpr (sizeof...(Subscript) != Rank) {
+    return refused<Mistake::subscript_count, T, 0>(builder);
+  } else if constexpr (!((holds_integers<Subscript> && rank_of<Subscript> == 0) && ...)) {
+    return refused<Mistake::bad_subscript, T, 0>(builder);
+  } else {
+    const NodeId indices[] = {index_node(builder, subscripts)..., no_node};
+    return Expr<T, 0>(Handle{&builder, element_node(builder, dtype_of<T>, array.node, indices, Rank, outside)});
+  }
+}
+
 /// What values and places have in common.
 template <class T, int Rank>
 class Traced {
@@ -143,6 +173,12 @@ class Expr : public detail::Traced<T, Rank> {
     rebind(value);
   }
 
+  /// The element at these subscripts, or 0 if one of them is out of range.
+  template <class... Subscript>
+  constexpr auto operator()(const Subscript&... subscripts) const {
+    return detail::element_at<T, Rank>(this->handle, detail::ir::OutOfRange::zero, subscripts...);
+  }
+
   /// Makes the variable stand for another value. No memory is written.
   constexpr Expr& operator=(const Expr&) & = default;
   template <class X>
@@ -178,6 +214,11 @@ class Place : public Traced<T, Rank> {
   /// A snapshot, which later writes leave as it is.
   [[nodiscard]] constexpr Expr<T, Rank> value() const {
     return Expr<T, Rank>(Handle{this->handle.builder, this->handle.builder->load(this->handle.node)});
+  }
+
+  template <class... Subscript>
+  constexpr auto operator()(const Subscript&... subscripts) const {
+    return value()(subscripts...);
   }
 
   /// Writes `value`, broadcast to this shape.

@@ -19,7 +19,7 @@ namespace accy::detail {
   ROW(unfit_literal, "a literal does not fit the element type of its operand; widen the operand with cast<T>") \
   ROW(host_branch, "a traced value is not known to C++, so it cannot drive a plain `if` or become a host number; use where(condition, a, b)") \
   ROW(lazy_value, "an inline expression has no value yet; compute it with eval(...)") \
-  ROW(tensor_in_kernel, "a Tensor cannot meet a traced value; pass it to the kernel as an In parameter") \
+  ROW(tensor_in_kernel, "a Tensor, or an array made from host numbers alone, cannot meet a traced value; pass it to the kernel as an In parameter, or give it a traced extent") \
   ROW(bad_axis, "an axis is out of range for the operand's rank, or is named twice") \
   ROW(bad_reduction, "a reduction takes axis<...> and then keepdims; for two operands use maximum or minimum") \
   ROW(bad_rank, "a rank is from 0 to 8, and an extent in dims<...> is dyn or not negative") \
@@ -27,7 +27,23 @@ namespace accy::detail {
   ROW(bad_permutation, "permute names every axis of its operand once") \
   ROW(lowers_rank, "broadcast_to cannot lower the rank") \
   ROW(bad_bound, "a bound or an extent is an integer of rank 0") \
-  ROW(bound_on_device, "a bound or an extent may come from Scalar parameters and shapes, but not from a buffer's elements") \
+  ROW(bound_on_device, "a bound or an extent may come from Scalar parameters and shapes, but not from a buffer's elements, an index or a loop") \
+  ROW(bad_subscript, "a subscript is an integer of rank 0; convert it with cast<T>, or for an array of indices use take") \
+  ROW(subscript_count, "an element takes one subscript for each axis") \
+  ROW(needs_indices, "indices are integers; convert with cast<T>") \
+  ROW(needs_axis, "this operation needs an operand of rank 1 or more") \
+  ROW(rank_mismatch, "these operands must have the same rank; add axes with expand_dims") \
+  ROW(bad_seed, "the seed of a random array is an integer of rank 0") \
+  ROW(bad_option, "this operation does not take that option, or not in that place") \
+  ROW(body_arguments, "this function takes the wrong number of arguments: tabulate gives one for each axis, fold the counter and each state, while_loop each state, and scan a left and a right operand") \
+  ROW(body_rank, "the function of tabulate, scan or reduce gives single elements; read an array with x(i), or reduce it") \
+  ROW(state_type, "a loop's body or a scan's operator gives one value for each state, of that state's element type; convert with cast<T>, or write a literal state as 0.f or std::int64_t{0}") \
+  ROW(loop_condition, "the condition of while_loop gives a traced bool") \
+  ROW(array_state, "a loop's state may be an array only if it is used elementwise; otherwise write a plain C++ loop, or launch once for each step") \
+  ROW(nothing_traced, "at least one extent, bound or state must be traced; take it from x.shape(a) or a Scalar, or write a plain C++ loop") \
+  ROW(escaped_variable, "a value made from an index or a state is used outside the function that was given it; return it instead") \
+  ROW(store_in_body, "the function of tabulate, a loop or a scan cannot write a buffer; return the value instead") \
+  ROW(inline_captures, "a function in an inline expression cannot capture; write a kernel instead") \
   ROW(store_type, "the value and its target have different element types; convert the value with cast<T>") \
   ROW(store_rank, "the value has a higher rank than its target") \
   ROW(variable_type, "a traced variable keeps its element type and rank; use a new variable, cast<T> or broadcast_to") \

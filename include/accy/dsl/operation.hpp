@@ -86,6 +86,48 @@ constexpr auto perform(const X&... x) {
   }
 }
 
+/// Stands in for an operation that was refused.
+struct Unchanged {
+  template <class... X>
+  static constexpr auto trace(const X&... x) {
+    return detail::first_traced(x...);
+  }
+};
+
+/// An operation whose functions hold no state, so that their types are enough to trace it.
+template <class Operation, class... Function>
+struct WithFunctions {
+  template <class... X>
+  static constexpr auto trace(const X&... x) {
+    return Operation::trace(Function{}..., x...);
+  }
+};
+
+/// Like `perform`, for an operation whose `trace` takes the user's functions before its operands.
+template <class Operation, class... Function>
+constexpr auto perform_with(const Function&... functions) {
+  return [&]<class... X>(const X&... x) {
+    if constexpr (!(Deferred<X> || ...)) {
+      return Operation::trace(functions..., detail::plain(x)...);
+    } else if constexpr ((std::is_empty_v<Function> && ...) && (std::is_default_constructible_v<Function> && ...)) {
+      return perform<WithFunctions<Operation, Function...>>(x...);
+    } else {
+      refuse<Mistake::inline_captures, void(X...)>();
+      return perform<Unchanged>(x...);
+    }
+  };
+}
+
+/// The builder of operands of which at least one is traced, or is a number of an inline expression.
+template <class X, class... Rest>
+constexpr Builder& builder_of(const X& x, const Rest&... rest) {
+  if constexpr (requires { x.handle.builder; }) {
+    return *x.handle.builder;
+  } else {
+    return detail::builder_of(rest...);
+  }
+}
+
 /// A traced value from the node that a builder has just given.
 template <class T, int Rank>
 constexpr Expr<T, Rank> wrap(Builder& builder, NodeId node) {

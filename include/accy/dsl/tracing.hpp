@@ -100,8 +100,7 @@ constexpr Mistake inlined_argument_mistake() {
   }
 }
 
-/// `node` with the same value, but failing at launch unless it has the fixed extents of `P`. The one view needs each
-/// extent to be as fixed or 1, and the other needs the same number of elements.
+/// `node` with the same value, but failing at launch unless it has the fixed extents of `P`.
 template <class P>
 constexpr NodeId with_extents_checked(Builder& builder, NodeId node) {
   NodeId extents[max_rank]{};
@@ -111,11 +110,7 @@ constexpr NodeId with_extents_checked(Builder& builder, NodeId node) {
     has_fixed = has_fixed || fixed != dyn;
     extents[axis] = fixed != dyn ? node_of(builder, DType::i64, fixed) : builder.extent(node, axis);
   }
-  if (!has_fixed) return node;
-  const NodeId shape = builder.list(extents, P::rank);
-  const NodeId repeated = builder.add(Op::broadcast_to, P::dtype, P::rank, 0, node, shape);
-  const NodeId reshaped = builder.add(Op::reshape, P::dtype, P::rank, 0, node, shape);
-  return builder.broadcast_with(builder.broadcast_with(node, repeated), reshaped);
+  return has_fixed ? builder.with_shape(node, builder.list(extents, P::rank)) : node;
 }
 
 template <class P, class X>
@@ -139,19 +134,10 @@ constexpr NodeId inlined_argument(Builder& builder, const X& x) {
   }
 }
 
-template <class X, class... Rest>
-constexpr Builder& builder_among(const X& x, const Rest&... rest) {
-  if constexpr (TracedArgument<X>) {
-    return *x.handle.builder;
-  } else {
-    return builder_among(rest...);
-  }
-}
-
 /// Traces `body` into the kernel that the arguments belong to, under its own `math`.
 template <class Body, class... X>
 constexpr auto inline_body(const Body& body, Math math, const X&... x) {
-  Builder& builder = builder_among(x...);
+  Builder& builder = builder_of(x...);
   const FreedomScope scope(builder, {math, false});
   return hana::unpack(SignatureOf<Body>::parameters, [&]<class... P>(hana::basic_type<P>... /*parameters*/) {
     constexpr Mistake mistake = [] {

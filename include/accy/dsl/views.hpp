@@ -27,11 +27,11 @@ constexpr bool axes_are_valid(Axes<Axis...> /*axes*/) {
 
 template <class X>
 constexpr auto bound_node(Builder& builder, const X& x) {
-  if constexpr (rank_of<X> != 0 || !is_integer(dtype_of<typename CommonElement<X>::type>)) {
+  if constexpr (rank_of<X> != 0 || !holds_integers<X>) {
     builder.refuse<Mistake::bad_bound, X>();
     return node_of(builder, DType::i64, 0);
   } else {
-    return builder.convert(node_of(builder, DType::i64, x), DType::i64);
+    return index_node(builder, x);
   }
 }
 
@@ -42,6 +42,7 @@ class Bound {
     requires(IsTraced<X> || Number<X>)
   constexpr Bound(const X& x) {
     if constexpr (IsTraced<X>) {
+      builder_ = x.handle.builder;
       node_ = bound_node(*x.handle.builder, x);
     } else if constexpr (std::is_integral_v<X>) {
       constant_ = Extent(x).value;
@@ -52,11 +53,15 @@ class Bound {
 
   [[nodiscard]] constexpr std::int64_t constant() const { return constant_; }
 
+  /// Null for a host integer.
+  [[nodiscard]] constexpr Builder* builder() const { return builder_; }
+
   friend constexpr NodeId bound_node(Builder& builder, const Bound& bound) {
     return bound.node_ != no_node ? bound.node_ : node_of(builder, DType::i64, bound.constant_);
   }
 
  private:
+  Builder* builder_ = nullptr;
   NodeId node_ = no_node;
   std::int64_t constant_ = 0;
 };

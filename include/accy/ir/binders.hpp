@@ -24,7 +24,7 @@
 // argsort      For each place in the sorted order, the position along the axis that it comes from.
 // scatter_add  The base, with each value added at (its index, its own last rank - 1 coordinates). The i64 indices and
 //              the values have one shape, which ends in the base's extents after the first. An index outside the
-//              base's first axis adds nothing and spoils the launch. Not bool.
+//              base's first axis adds nothing and spoils the launch. The elements have 4 or 8 bytes.
 #pragma once
 
 #include <cstdint>

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include <accy/ir/binders.hpp>
 #include <accy/ir/egraph_view.hpp>
 #include <accy/ir/list.hpp>
 #include <accy/ir/program.hpp>
@@ -24,6 +25,7 @@ class EGraph {
     RuleId made_by = no_rule;
     RuleId rewritten_by = no_rule;
     bool duplicate = false;  ///< Has become the same as an earlier node, and is no longer in the hash table.
+    bool faults = false;     ///< Working it out can spoil the launch. No rule drops such a value, so its class agrees.
   };
 
   /// Starts from a program, or resumes `saved`. Rules may then add up to `room` nodes.
@@ -112,7 +114,13 @@ class EGraph {
 
   constexpr NodeId append(const Node& node) {
     const NodeId id = nodes.push(node);
-    return links.push({.parent = id, .last_member = id, .literal = node.op == Op::literal ? id : no_node});
+    bool faults = may_fault(node);
+    for (int k = 0; any_faults_ && k < 3 && node.operands[k] != no_node; ++k) {
+      faults = faults || (links.items[node.operands[k]].faults && uses_elements(node.op, k));
+    }
+    any_faults_ = any_faults_ || faults;
+    return links.push(
+        {.parent = id, .last_member = id, .literal = node.op == Op::literal ? id : no_node, .faults = faults});
   }
 
   /// Gives `node` the next position even if it is not new.
@@ -174,6 +182,7 @@ class EGraph {
   NodeId limit_;
   List<Bucket> buckets_;
   bool stale_ = false;
+  bool any_faults_ = false;
 };
 
 }  // namespace accy::detail::ir

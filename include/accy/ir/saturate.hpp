@@ -170,7 +170,9 @@ class Saturation {
     NodeId result = build(0);
     for (unsigned number = 0; number < max_variables; ++number) {
       const NodeId dropped = bound_[number];
-      if (dropped == no_node || ((used_ >> number) & 1U) != 0 || graph_.nodes.items[dropped].rank == 0) continue;
+      if (dropped == no_node || ((used_ >> number) & 1U) != 0) continue;
+      if (graph_.links.items[dropped].faults) return;
+      if (graph_.nodes.items[dropped].rank == 0) continue;
       const Node& value = graph_.nodes.items[result];
       const std::uint8_t rank = graph_.nodes.items[dropped].rank;
       result = add({.op = Op::broadcast_with,

@@ -7,6 +7,7 @@
 
 #include "jit/extract/folder.hpp"
 #include "jit/extract/pricing.hpp"
+#include "jit/extract/scopes.hpp"
 #include "jit/extract/selection.hpp"
 #include "jit/text.hpp"
 
@@ -151,7 +152,15 @@ Extraction Optimizer::extract(const ExtractionContext& context) const {
   }
   const auto selection = select_forms(price_forms(*graph_, *written_.signature, profile), roots, context);
   if (!selection) refuse(written_, profile);
-  return {ProgramWriter(written_, *graph_, *selection).write(), rules_behind(*graph_, *selection), selection->cost};
+  Program chosen = ProgramWriter(written_, *graph_, *selection).write();
+  // A class such as that of `(a + i) - i` has forms that need a variable, yet may be used outside its binder. They are
+  // priced higher, so they are seldom chosen.
+  const Scopes scopes(chosen.nodes);
+  const auto is_open = [&](const ir::Statement& statement) {
+    return !scopes.is_closed(statement.value) || (statement.target != no_node && !scopes.is_closed(statement.target));
+  };
+  if (std::ranges::any_of(chosen.statements, is_open)) return {written_, {}, selection->cost};
+  return {std::move(chosen), rules_behind(*graph_, *selection), selection->cost};
 }
 
 }  // namespace accy::jit

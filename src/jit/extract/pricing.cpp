@@ -1,9 +1,12 @@
 // Extents are not known here, so a node is weighted by how many of its axes may be longer than 1. Work on a row
-// statistic or a scalar is then nearly free beside work on the array itself.
+// statistic or a scalar is then nearly free beside work on the array itself. A node in a body also counts the axes and
+// loops along which that body is repeated.
 #include "jit/extract/pricing.hpp"
 
 #include <algorithm>
 #include <bit>
+
+#include "jit/extract/scopes.hpp"
 
 namespace accy::jit {
 namespace {
@@ -53,8 +56,11 @@ class LongAxes {
       });
     }
     const AxisMask source = of(node.operands[0]);
+    if (node.op == Op::scan) return ir::scan_kind(node) != ir::ScanKind::total || axis != ir::scan_axis(node);
     if (info(node.op).op_class == OpClass::reduction) return has_bit(source & ~node.payload, axis);
     switch (node.op) {
+      case Op::project:
+      case Op::materialize:
       case Op::slice:
       case Op::flip: return has_bit(source, axis);
       case Op::permute: return has_bit(source, static_cast<int>((node.payload >> (4 * axis)) & 15U));
@@ -71,6 +77,23 @@ class LongAxes {
   const Signature& signature_;
   std::vector<AxisMask> masks_;
 };
+
+/// For each node, the number of axes and loops along which it is worked out again and again.
+std::vector<int> count_repeats(const ir::EGraph& graph, const LongAxes& long_axes) {
+  const Scopes scopes(graph.nodes.view());
+  std::vector<int> repeats(graph.nodes.size);
+  const auto repeats_of = [&](NodeId id) {
+    const NodeId binder = scopes.innermost_binder(id);
+    if (binder == ir::no_node) return 0;
+    const Node& node = graph.nodes.items[binder];
+    return repeats[binder] + (node.op == Op::scan ? node.rank : long_axes.count(binder)) +
+           (ir::is_loop(node.op) ? 1 : 0);
+  };
+  // No rule makes a binder, and the program's own come after the binders in their bodies.
+  for (NodeId id = graph.written(); id-- > 0;) repeats[id] = repeats_of(id);
+  for (NodeId id = graph.written(); id < graph.nodes.size; ++id) repeats[id] = repeats_of(id);
+  return repeats;
+}
 
 std::uint64_t element_cost(const Node& node) {
   if (node.op == Op::read) return addition;
@@ -89,8 +112,9 @@ bool can_run(const DeviceProfile& profile, const Node& node, bool is_written) {
 
 std::vector<Form> price_forms(const ir::EGraph& graph, const Signature& signature, const DeviceProfile& profile) {
   const LongAxes long_axes(graph, signature);
+  const std::vector<int> repeats = count_repeats(graph, long_axes);
   int most_axes = 0;
-  for (NodeId id = 0; id < graph.written(); ++id) most_axes = std::max(most_axes, long_axes.count(id));
+  for (NodeId id = 0; id < graph.written(); ++id) most_axes = std::max(most_axes, repeats[id] + long_axes.count(id));
 
   std::vector<Form> forms(graph.nodes.size);
   for (NodeId id = 0; id < graph.nodes.size; ++id) {
@@ -106,7 +130,8 @@ std::vector<Form> price_forms(const ir::EGraph& graph, const Signature& signatur
       form.cost.fp16_eligible = form.cost.fp16_eligible || is_narrow || node.math == Math::tf32_tensor;
       form.cost.constant = form.cost.constant || graph.links.items[form.operands[k]].literal != ir::no_node;
     }
-    const int axes = long_axes.count(info(node.op).op_class == OpClass::reduction ? node.operands[0] : id);
+    const int axes =
+        repeats[id] + long_axes.count(info(node.op).op_class == OpClass::reduction ? node.operands[0] : id);
     const int weight_bits = 4 * std::clamp(weighted_axes + axes - most_axes, 0, weighted_axes);
     form.cost.base = node.op == Op::literal ? 0 : upkeep + (element_cost(node) << weight_bits);
   }

@@ -42,6 +42,29 @@ TEST(Optimizer, OneGraphServesDevicesWithAndWithoutFma) {
   EXPECT_EQ(count_ops(optimized(saxpy).program, Op::fma), 0);
 }
 
+TEST(Optimizer, NoRuleDropsAValueThatMayFault) {
+  const auto checked = [](In<int, 1> x) { return sum(take(x, x, axis<0>)) * 0; };
+  const auto unchecked = [](In<int, 1> x) { return x(x(0)) * 0; };
+  EXPECT_EQ(count_ops(optimized(checked).program, Op::sum), 1);
+  EXPECT_EQ(count_ops(optimized(unchecked).program, Op::element), 0);
+}
+
+TEST(Optimizer, WorkInABodyCostsMoreThanWorkOutsideIt) {
+  const auto shared = [](In<float, 1> x) { return tabulate(x.shape(), [&](Index i) { return x(i) / x(0); }); };
+  const auto own = [](In<float, 1> x) { return tabulate(x.shape(), [&](Index i) { return x(0) / x(i); }); };
+  EXPECT_TRUE(used(optimized(shared, Math::fast), "multiply-by-reciprocal"));
+  EXPECT_FALSE(used(optimized(own, Math::fast), "multiply-by-reciprocal"));
+}
+
+TEST(Optimizer, NoVariableLeavesItsBinder) {
+  const auto body = [](Scalar<std::int64_t> s, Scalar<std::int64_t> t, In<std::int64_t, 1> x) {
+    const auto inside = tabulate(x.shape(), [&](Index i) { return x((i + s) + t) * (((i + s) + t) - i); });
+    return inside + (s + t);
+  };
+  const Array x = row<std::int64_t>({1, 2, 3, 4});
+  EXPECT_EQ(interpreted(optimized(body).program, {x}, {2, 0}).back(), row<std::int64_t>({8, 10, 2, 2}));
+}
+
 TEST(Optimizer, TheContextScalesRealCosts) {
   const Optimizer optimizer(recorded([](In<f16, 1> x) { return x * 3; }), {});
   const DeviceProfile tensor_cores{.feature_bits = detail::bit(Feature::f16) | detail::bit(Feature::tensor_cores)};
