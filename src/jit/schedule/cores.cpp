@@ -13,6 +13,7 @@ constexpr double bytes_per_cycle = 16;
 /// Stands in for the core count where results may not depend on it.
 constexpr int nominal_cores = 32;
 constexpr int widest_step = 128;
+constexpr int most_unrolled_columns = 8;
 /// A block of rows' running results stays in the first-level cache.
 constexpr int across_tile_bytes = 16 << 10;
 
@@ -43,7 +44,9 @@ class CoreScheduler {
     }
     const bool short_rows = extent_of(stage_, order_.columns).value * 2 < lanes_;
     const bool many_rows = extent_of(stage_, order_.rows).value >= lanes_;
-    return order_.rows_are_innermost || (short_rows && many_rows) ? across() : rows();
+    if (!order_.rows_are_innermost && !(short_rows && many_rows)) return rows();
+    return extent_of(stage_, order_.columns).value <= most_unrolled_columns && many_rows ? unrolled_columns()
+                                                                                         : across();
   }
 
  private:
@@ -133,6 +136,26 @@ class CoreScheduler {
           columns * work_.widest_access >= 1024 &&
           work_.bytes() > static_cast<double>(context_.profile.l2_bytes) * context_.profile.compute_units;
     }
+    return launch;
+  }
+
+  Launch unrolled_columns() const {
+    AxisList batch = order_.rows;
+    AxisList rows = take_run(stage_, batch, batch.size() - 1);
+    // A vector may span several short runs when its elements can be found by shuffles rather than by gathers.
+    if (const Size run = extent_of(stage_, rows); run.fixed && lanes_ % run.value == 0) {
+      batch.clear();
+      rows = order_.rows;
+    }
+    Launch launch{flatten(stage_, batch, rows, order_.columns, context_.fit),
+                  {.skeleton = Skeleton::cpu_across, .across = true, .resident = true}};
+    launch.schedule.lanes = power_above(launch.stage.axes[row_axis].extent.value, lanes_);
+    const Size columns = launch.stage.axes[column_axis].extent;
+    launch.schedule.tile =
+        static_cast<int>(columns.fixed || columns.value <= 4 ? columns.value : round_up(columns.value, 2));
+    const std::int64_t blocks = divide_up(tasks_, launch.stage.axes[batch_axis].extent.value);
+    set_rows_per_group(launch,
+                       {round_up(divide_up(launch.stage.axes[row_axis].extent.value, blocks), widest_step), false});
     return launch;
   }
 

@@ -67,6 +67,12 @@ std::vector<Fact> new_facts(const Signature& signature, std::vector<Fact> facts)
   return facts;
 }
 
+std::vector<Fact> without_long_extents(const Signature& signature, std::vector<Fact> facts) {
+  const std::size_t extents = extent_field_count(signature);
+  std::erase_if(facts, [&](const Fact& fact) { return fact.field < extents && fact.value > short_loop; });
+  return facts;
+}
+
 bool are_promising(const Program& program, std::span<const Fact> facts) {
   const std::size_t extents = extent_field_count(*program.signature);
   if (std::ranges::any_of(facts,

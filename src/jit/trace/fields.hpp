@@ -21,6 +21,8 @@ Arguments with_fixed_extents(Arguments arguments, std::span<const Fact> facts);
 
 /// Without those that the signature declares already.
 std::vector<Fact> new_facts(const Signature& signature, std::vector<Fact> facts);
+/// Without the extents that are too long for a loop over them to be unrolled.
+std::vector<Fact> without_long_extents(const Signature& signature, std::vector<Fact> facts);
 /// Whether the facts are likely to remove much work: they give a costly op a constant operand, or fix a short loop.
 bool are_promising(const Program& program, std::span<const Fact> facts);
 

@@ -139,14 +139,20 @@ bool Site::consider_specializing(const Sample& sample) {
   }
 
   const jit::Proposal proposal = stability_.propose(sample.fields, sample.shape_confidence);
-  const jit::Assumptions wanted{new_facts(part_.kernel.signature, proposal.facts), best_tuning_};
+  jit::Assumptions wanted{new_facts(part_.kernel.signature, proposal.facts), best_tuning_};
+  // What promises most comes first and by itself, so that one variant serves many shapes.
+  const std::vector<jit::Fact> core = without_long_extents(part_.kernel.signature, wanted.facts);
+  std::vector<jit::Fact> gained = core;
+  std::erase_if(gained, [&](const jit::Fact& fact) { return std::ranges::count(assumed, fact) != 0; });
+  const bool promising = are_promising(part_.kernel.program, gained);
+  if (promising) wanted.facts = core;
   if (wanted.facts.size() <= assumed.size() || is_in_use(wanted.facts) ||
       std::ranges::count(habit_.dropped, wanted.facts, &jit::Assumptions::facts) != 0) {
     return false;
   }
   // Each eviction doubles the price, so that traffic with more habits than there are places settles down.
   const double price = std::ldexp(part_.compile_ns(), std::min(evictions_, 10));
-  const double loss = are_promising(part_.kernel.program, wanted.facts) ? promising_loss : least_loss;
+  const double loss = promising ? promising_loss : least_loss;
   const jit::TraceCounters counters{hits_, proposal.confidence, static_cast<std::uint64_t>(price),
                                     static_cast<std::uint64_t>(ns_since_speculation_ * loss)};
   if (!should_speculate(counters)) return false;
