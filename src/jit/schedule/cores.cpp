@@ -38,6 +38,7 @@ class CoreScheduler {
 
   Launch run() {
     if (context_.fit == Fit::any_layout) return any_layout();
+    if (stage_.has(TermKind::scan)) return order_.rows_are_innermost ? across() : rows();
     if (order_.columns.empty()) {
       const auto transposition = find_transposition(stage_, order_.rows);
       return transposition ? tiles(*transposition) : map();
@@ -80,7 +81,7 @@ class CoreScheduler {
   }
 
   Launch any_layout() const {
-    const bool is_map = order_.columns.empty();
+    const bool is_map = order_.columns.empty() && !stage_.has(TermKind::scan);
     Launch launch{
         flatten(stage_, {}, is_map ? AxisList{} : order_.rows, is_map ? order_.rows : order_.columns, context_.fit),
         {.lanes = std::max(context_.profile.vector_bytes / 8, 2), .compensated = true}};
