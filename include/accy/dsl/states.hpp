@@ -36,7 +36,7 @@ inline constexpr int member_rank<std::tuple<X...>> = greatest_rank<std::remove_c
 template <class... T>
 struct States {
   static constexpr int count = sizeof...(T);
-  static constexpr DType dtypes[] = {dtype_of<T>...};
+  static constexpr DType dtypes[sizeof...(T)] = {dtype_of<T>...};
 
   template <class... X>
   static constexpr bool suit() {
