@@ -23,6 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("kind", choices=["cpu", "gpu"])
+    add("--group", choices=workloads.GROUPS, help="only the cases of this group")
     add("--cases", default="", metavar="REGEX", help="only these, such as 'softmax|sum 67108864'")
     add("--sides", default="", metavar="REGEX", help="only these, such as 'accy' or '^(?!accy)'")
     add("--peers", type=Path, metavar="JSON", help="take the peers that are not run from an earlier record")
@@ -32,6 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
     add("--seconds", type=float, default=0.12, help="to spend timing each side of each case")
     add("--shrink", type=int, default=1, metavar="N", help="divide sizes by N squared, to try the benchmarks quickly")
+    add("--compile-only", action="store_true", help="fill the folder for compiled peers, and time nothing")
     arguments = parser.parse_args()
     if min(arguments.threads, arguments.seconds, arguments.shrink) <= 0:
         parser.error("--threads, --seconds and --shrink must be positive")
@@ -72,11 +74,11 @@ def main() -> int:
     cache = options.cache.resolve()
     cache_bytes = cpu_cache_bytes() if options.kind == "cpu" else GPU_CACHE_BYTES
     cases = workloads.all_cases(cache_bytes, options.seconds, options.shrink)
-    cases = [case for case in cases if re.search(options.cases, case.name)]
+    cases = [case for case in cases if re.search(options.cases, case.name) and options.group in (None, case.group)]
     chosen = sides.all_sides(options.kind, options.accy.resolve(), cache)
-    chosen = [side for side in chosen if re.search(options.sides, side.name)]
+    chosen = [side for side in chosen if re.search(options.sides, side.name) and side.share_of(cases)]
     if not cases or not chosen:
-        sys.exit("--cases or --sides matches nothing")
+        sys.exit("no side that is chosen runs a case that is chosen")
 
     record: report.Record = {
         "kind": options.kind,
@@ -104,6 +106,10 @@ def main() -> int:
     env = sides.environment(options.threads, cache)
     sides.prepare(chosen, cases, len(os.sched_getaffinity(0)), cache, env)
     progress("compiled")
+    if options.compile_only:
+        for side in chosen:
+            progress(f"{side.name}: {side.missing or 'ready'}")
+        return int(any(side.missing for side in chosen))
     failed = False
     for side in chosen:
         troubles = 0

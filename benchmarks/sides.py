@@ -1,5 +1,6 @@
 """Builds and runs the sides of a comparison, each a program that answers cases on its standard input."""
 
+import hashlib
 import importlib.util
 import os
 import platform
@@ -25,17 +26,23 @@ Result = dict[str, float | str]
 class Side:
     name: str
     command: list[str]
+    # Commands, of which the last links with the harness.
     build: list[list[str]] = field(default_factory=list)
+    # The group of workloads that it serves, if not all.
+    group: str | None = None
     # Why it cannot run, once that is known.
     missing: str = ""
     version: str = ""
+
+    def share_of(self, cases: list[Case]) -> list[Case]:
+        return [case for case in cases if self.group in (None, case.group)]
 
 
 def environment(threads: int, cache: Path) -> dict[str, str]:
     """The same threads for all. Freed memory stays mapped, so that no side pays for page faults on each call."""
     defaults = {"TORCHINDUCTOR_VEC_ISA_OK": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1", "THP_MEM_ALLOC_ENABLE": "1"}
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    fixed = {name: str(threads) for name in ("ACCY_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")}
+    fixed = {name: str(threads) for name in ("ACCY_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "HL_NUM_THREADS")}
     fixed |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
     return defaults | inherited | fixed | {"TORCHINDUCTOR_CACHE_DIR": str(cache / "inductor")}
 
@@ -44,26 +51,41 @@ def _harness_objects(cache: Path) -> dict[Path, str]:
     return {source: str(cache / f"{source.stem}.o") for source in sorted((HERE / "harness").glob("*.cpp"))}
 
 
-def _cpu_peer(name: str, source: str, cache: Path, flags: list[str], libraries: list[str]) -> Side:
-    program = str(cache / source)
+def _cpu_peer(name: str, group: str, source: str, cache: Path, flags: list[str], libraries: list[str]) -> Side:
+    program = str(cache / source.replace("/", "_"))
     if platform.machine() == "x86_64":
         flags = [*flags, "-mprefer-vector-width=512"]
     compile_flags = ["-std=c++20", "-O3", "-march=native", "-DNDEBUG", "-fopenmp", f"-I{HERE}", *flags]
     compile_step = [CXX, *compile_flags, "-c", str(HERE / "peers" / f"{source}.cpp"), "-o", f"{program}.o"]
     link_step = [CXX, "-fopenmp", f"{program}.o", *_harness_objects(cache).values(), *libraries, "-o", program]
-    return Side(name, [program], [compile_step, link_step])
+    return Side(name, [program], [compile_step, link_step], group)
 
 
-def _cuda_peer(cache: Path) -> Side:
-    program = str(cache / "cuda")
-    compile_step = ["nvcc", "-std=c++20", "-O3", "-arch=native", f"-I{HERE}", "-c", str(HERE / "peers" / "cuda.cu")]
+def _halide_peer(cache: Path) -> Side:
+    """Its pipelines are compiled ahead of time for HL_TARGET and kept, so running them needs no Halide."""
+    source = HERE / "peers" / "halide" / "pipelines.cpp"
+    folder = cache / f"halide-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}"
+    archives = [folder / f"{name}.a" for name in ("blur", "harris", "stencil_3d")]
+    side = _cpu_peer("Halide", "algorithms", "halide/main", cache, [f"-I{folder}"], [*map(str, archives), "-ldl"])
+    if not all(archive.exists() for archive in archives):
+        generator = str(cache / "halide_pipelines")
+        build = [CXX, "-std=c++17", "-idirafter", "/usr/include/halide14", str(source), "-lHalide14", "-o", generator]
+        side.build[:0] = [build, [generator, str(folder)]]
+    return side
+
+
+def _cuda_peer(group: str, source: str, cache: Path) -> Side:
+    program = str(cache / source)
+    flags = ["-std=c++20", "-O3", "-arch=native", "--use_fast_math", f"-I{HERE}"]
+    compile_step = ["nvcc", *flags, "-c", str(HERE / "peers" / f"{source}.cu")]
     link_step = ["nvcc", "-arch=native", f"{program}.o", *_harness_objects(cache).values(), "-lcuda", "-o", program]
-    return Side("CUDA C++", [program], [[*compile_step, "-o", f"{program}.o"], link_step])
+    return Side("CUDA C++", [program], [[*compile_step, "-o", f"{program}.o"], link_step], group)
 
 
 def _torch_peer(name: str, device: str, mode: str) -> Side:
     missing = "" if importlib.util.find_spec("torch") else f"{sys.executable} has no PyTorch"
-    return Side(name, [sys.executable, str(HERE / "torch_side.py"), device, mode], missing=missing)
+    group = "arrays" if device == "cpu" else None
+    return Side(name, [sys.executable, str(HERE / "torch_side.py"), device, mode], group=group, missing=missing)
 
 
 def all_sides(kind: str, accy: Path, cache: Path) -> list[Side]:
@@ -71,12 +93,15 @@ def all_sides(kind: str, accy: Path, cache: Path) -> list[Side]:
     sides = [Side(f"accy {device}", [str(accy), device]) for device in devices]
     if kind == "cpu":
         sides += [
-            _cpu_peer("Eigen", "eigen", cache, ["-idirafter", "/usr/include/eigen3"], []),
-            _cpu_peer("OpenMP loops", "loops", cache, ["-ffast-math"], []),
-            _cpu_peer("oneDNN", "onednn", cache, [], ["-ldnnl"]),
+            _cpu_peer("Eigen", "arrays", "eigen", cache, ["-idirafter", "/usr/include/eigen3"], []),
+            _cpu_peer("OpenMP loops", "arrays", "loops", cache, ["-ffast-math"], []),
+            _cpu_peer("oneDNN", "arrays", "onednn", cache, [], ["-ldnnl"]),
+            _cpu_peer("OpenMP loops", "algorithms", "loops_algorithms", cache, ["-ffast-math"], []),
+            _cpu_peer("Parallel STL", "algorithms", "standard", cache, [], ["-ltbb"]),
+            _halide_peer(cache),
         ]
     else:
-        sides.append(_cuda_peer(cache))
+        sides += [_cuda_peer("arrays", "cuda", cache), _cuda_peer("algorithms", "cuda_algorithms", cache)]
     return [*sides, _torch_peer("torch.compile", devices[0], "compiled"), _torch_peer("PyTorch", devices[0], "eager")]
 
 
@@ -101,18 +126,20 @@ def prepare(sides: list[Side], cases: list[Case], jobs: int, cache: Path, env: d
         harness = [pool.submit(_attempt, step) for step in steps if built]
 
         def build(side: Side) -> None:
-            compile_step, link_step = side.build
-            side.missing = _attempt(compile_step) or "".join(job.result() for job in harness) or _attempt(link_step)
+            *compile_steps, link_step = side.build
+            failure = next(filter(None, map(_attempt, compile_steps)), "")
+            side.missing = failure or "".join(job.result() for job in harness) or _attempt(link_step)
 
         def precompile(side: Side, share: list[Case]) -> None:
             worker = Side(side.name, [*side.command[:-1], "precompile"])
             list(run(worker, share, env | {"OMP_WAIT_POLICY": "passive"}))
 
         started = [pool.submit(build, side) for side in built]
-        workers = min(len(cases), max(1, jobs - len(built)))
         for side in sides:
             if side.command[-1] == "compiled" and not side.missing:
-                started += [pool.submit(precompile, side, cases[k::workers]) for k in range(workers)]
+                own = side.share_of(cases)
+                workers = min(len(own), max(1, jobs - len(built)))
+                started += [pool.submit(precompile, side, own[k::workers]) for k in range(workers)]
         for job in started:
             job.result()
     # The workers tuned Triton's kernels on a GPU that they shared. The timed run must tune them again, alone.
@@ -142,6 +169,7 @@ def _ask(side: Side, process: subprocess.Popen[str], case: Case) -> list[str] | 
 
 def run(side: Side, cases: list[Case], env: dict[str, str]) -> Iterator[tuple[Case, Result]]:
     """A program that dies loses one case and is started again. One that exits with an error at once is missing."""
+    cases = side.share_of(cases)
     waiting = list(cases)
     while waiting and not side.missing:
         with tempfile.TemporaryFile("w+", errors="replace") as log:

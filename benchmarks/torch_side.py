@@ -14,7 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from workloads import EPSILON, INTEREST_RATE, SAXPY_SCALE, VOLATILITY, Case
+from workloads import BLUR_WEIGHTS, DIFFUSIVITY, EPSILON, HARRIS_SENSITIVITY, INTEREST_RATE, SAXPY_SCALE
+from workloads import VOLATILITY, Case
 
 TOLERANCE = 1e-4
 SAMPLES = 9
@@ -38,6 +39,36 @@ def residual_rms_norm(x: Tensor, residual: Tensor, weight: Tensor) -> tuple[Tens
     return added, functional.rms_norm(added, weight.shape, weight, EPSILON)
 
 
+def shifted(x: Tensor, axis: int, step: int) -> Tensor:
+    """The neighbours at that distance, with the edge repeated. Inductor folds the indices into its loads."""
+    count = x.shape[axis]
+    return x.index_select(axis, (torch.arange(count, device=x.device) + step).clamp(0, count - 1)) if step else x
+
+
+def blur(x: Tensor) -> tuple[Tensor, ...]:
+    for axis in (1, 0):
+        x = sum([weight * shifted(x, axis, k - 2) for k, weight in enumerate(BLUR_WEIGHTS)])
+    return (x,)
+
+
+def harris(x: Tensor) -> tuple[Tensor, ...]:
+    def at(image: Tensor, i: int, j: int) -> Tensor:
+        return image[i : image.shape[0] - 2 + i, j : image.shape[1] - 2 + j]
+
+    def box(image: Tensor) -> Tensor:
+        return sum([at(image, i, j) for i in range(3) for j in range(3)])
+
+    dx = (at(x, 0, 2) - at(x, 0, 0) + 2 * (at(x, 1, 2) - at(x, 1, 0)) + at(x, 2, 2) - at(x, 2, 0)) * (1 / 12)
+    dy = (at(x, 2, 0) - at(x, 0, 0) + 2 * (at(x, 2, 1) - at(x, 0, 1)) + at(x, 2, 2) - at(x, 0, 2)) * (1 / 12)
+    xx, yy, xy = box(dx * dx), box(dy * dy), box(dx * dy)
+    return (xx * yy - xy * xy - HARRIS_SENSITIVITY * (xx + yy) * (xx + yy),)
+
+
+def stencil_3d(x: Tensor) -> tuple[Tensor, ...]:
+    around = sum([shifted(x, axis, step) for axis in range(3) for step in (-1, 1)])
+    return (x + DIFFUSIVITY * (around - 6 * x),)
+
+
 # Each takes the operands that are read and gives those that are written.
 FUNCTIONS: dict[str, Function] = {
     "saxpy": lambda x, y: (y.add_(x, alpha=SAXPY_SCALE),),
@@ -49,10 +80,16 @@ FUNCTIONS: dict[str, Function] = {
     "softmax": lambda x: (x.softmax(-1),),
     "layer_norm": lambda x, weight, bias: (functional.layer_norm(x, weight.shape, weight, bias, EPSILON),),
     "residual_rms_norm": residual_rms_norm,
+    "scan": lambda x: (x.cumsum(0),),
+    "fused_scan": lambda x: (0.5 * (x * x * x).cumsum(0).abs(),),
+    "blur": blur,
+    "harris": harris,
+    "stencil_3d": stencil_3d,
+    "row_gather": lambda table, rows: (table.index_select(0, rows),),
 }
 
 # In the others a row of the result needs only that row of the inputs, so checking some rows is cheap.
-ACROSS_ROWS = {"sum", "column_sum", "transpose_add"}
+ACROSS_ROWS = {"sum", "column_sum", "transpose_add", "scan", "fused_scan", "blur", "harris", "stencil_3d", "row_gather"}
 
 
 @functools.cache
@@ -66,7 +103,8 @@ def make_inputs(case: Case, device: str) -> list[Tensor]:
     for k, operand in enumerate(each for each in case.operands if each.read):
         count = math.prod(operand.shape)
         window = noise(device, (1 << (count - 1).bit_length()) + 1024)[101 * k :][:count]
-        inputs.append((window.view(operand.shape) * (operand.high - operand.low)).add_(operand.low))
+        values = (window.view(operand.shape) * (operand.high - operand.low)).add_(operand.low)
+        inputs.append(values.int().clamp_(max=int(operand.high) - 1) if operand.integer else values)
     return inputs
 
 
@@ -74,7 +112,8 @@ def check(case: Case, function: Function, inputs: list[Tensor]) -> float:
     """Compares with the eager function in double precision, and gives the worst error relative to a typical result."""
     whole = inputs[0].shape
     rows = ... if case.workload in ACROSS_ROWS else slice(None, None, max(1, (whole[0] - 1) // 7))
-    wanted = FUNCTIONS[case.workload](*((x[rows] if x.shape == whole else x).double() for x in inputs))
+    parts = [x[rows] if x.shape == whole else x for x in inputs]
+    wanted = FUNCTIONS[case.workload](*(x.double() if x.is_floating_point() else x for x in parts))
     worst = 0.0
     for got, want in zip(function(*inputs), wanted, strict=True):
         scale = math.sqrt(inputs[0].numel()) if want.dim() == 0 else want.abs().mean()
@@ -141,7 +180,8 @@ def answer(case: Case, device: str, mode: str) -> str:
     if mode != "eager":
         function = torch.compile(function, dynamic=False, fullgraph=True)
     if mode == "precompile":
-        function(*(torch.ones(each.shape, device=device) for each in case.operands if each.read))
+        read = [(each.shape, torch.int32 if each.integer else torch.float32) for each in case.operands if each.read]
+        function(*(torch.ones(shape, dtype=dtype, device=device) for shape, dtype in read))
         return "absent"
     inputs = make_inputs(case, device)
     error = check(case, function, inputs)

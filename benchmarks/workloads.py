@@ -11,21 +11,29 @@ SAXPY_SCALE = 0.5
 EPSILON = 1e-5
 INTEREST_RATE = 0.02
 VOLATILITY = 0.3
+BLUR_WEIGHTS = (0.0625, 0.25, 0.375, 0.25, 0.0625)
+HARRIS_SENSITIVITY = 0.04
+DIFFUSIVITY = 0.1
 
 
 @dataclass(frozen=True)
 class Operand:
-    """A contiguous f32 array. One that is read starts out uniform from `low` to `high`."""
+    """A contiguous array of f32, or of 32-bit integers. One that is read starts out uniform from `low` to `high`."""
 
     shape: Shape
     low: float = -1
     high: float = 1
     read: bool = True
     written: bool = False
+    integer: bool = False
 
 
-def output(*shape: int) -> Operand:
-    return Operand(shape, read=False, written=True)
+def output(*shape: int, integer: bool = False) -> Operand:
+    return Operand(shape, read=False, written=True, integer=integer)
+
+
+def integers(count: int, below: int) -> Operand:
+    return Operand((count,), 0, below, integer=True)
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,7 @@ _LONG = [(1 << 26,), (50_000_017,)]
 _SQUARE = [(8192, 8192), (6007, 9001)]
 _ROWS = [(4096, 4096), (4097, 1001), (64, 1 << 20), (1 << 20, 64)]
 
-WORKLOADS = {
+_ARRAYS = {
     "saxpy": Workload(_LONG, _saxpy),
     "bias_gelu": Workload(_SQUARE, lambda r, c: [Operand((r, c), -4, 4), Operand((c,)), output(r, c)]),
     "black_scholes": Workload(
@@ -62,6 +70,31 @@ WORKLOADS = {
     "warm_launch": Workload([(16,)], _saxpy, measures_launch=True),
 }
 
+_SCANS = [(1 << 24,), (1 << 26,), (12_500_003,)]
+_IMAGES = [(4096, 4096), (3001, 4999)]
+
+_ALGORITHMS = {
+    "scan": Workload(_SCANS, lambda n: [Operand((n,)), output(n)]),
+    "fused_scan": Workload(_SCANS, lambda n: [Operand((n,)), output(n)]),
+    "recurrence": Workload(_SCANS, lambda n: [Operand((n,)), Operand((n,)), output(n)]),
+    "blur": Workload(_IMAGES, lambda r, c: [Operand((r, c)), output(r, c)]),
+    "harris": Workload(_IMAGES, lambda r, c: [Operand((r, c), -4, 4), output(r - 4, c - 4)]),
+    "stencil_3d": Workload([(256, 256, 256), (199, 301, 251)], lambda *size: [Operand(size), output(*size)]),
+    "histogram": Workload(_LONG, lambda n: [integers(n, 256), output(256, integer=True)]),
+    "histogram_one_bin": Workload([(1 << 26,)], lambda n: [integers(n, 1), output(256, integer=True)]),
+    "row_gather": Workload(
+        [(1 << 20, 128), (500_009, 101)], lambda r, c: [Operand((r, c)), integers(r, r), output(r, c)]
+    ),
+    "mandelbrot": Workload(_IMAGES, lambda r, c: [output(r, c, integer=True)]),
+    "n_body": Workload(
+        [(1 << 15,), (25_013,)], lambda n: [*[Operand((n,))] * 3, Operand((n,), 0, 1), *[output(n)] * 3]
+    ),
+    "sort": Workload([(1 << 24,), (12_500_003,)], lambda n: [integers(n, 1 << 32), output(n, integer=True)]),
+}
+
+# A peer serves whole groups, and is compiled only if a case of one of them is chosen.
+GROUPS = {"arrays": _ARRAYS, "algorithms": _ALGORITHMS}
+
 
 @dataclass(frozen=True)
 class Case:
@@ -74,13 +107,18 @@ class Case:
     seconds: float
 
     @property
+    def group(self) -> str:
+        return next(name for name, members in GROUPS.items() if self.workload in members)
+
+    @property
     def bytes_moved(self) -> int:
         return sum(4 * math.prod(each.shape) * (each.read + each.written) for each in self.operands)
 
     def to_line(self) -> str:
         words: list[object] = [self.workload, self.sets, self.seconds]
         for each in self.operands:
-            words += [int(each.read), int(each.written), each.low, each.high, len(each.shape), *each.shape]
+            words += [int(each.read), int(each.written), int(each.integer), each.low, each.high]
+            words += [len(each.shape), *each.shape]
         return " ".join(map(str, words))
 
     @staticmethod
@@ -88,19 +126,19 @@ class Case:
         workload, sets, seconds, *words = line.split()
         operands = []
         while words:
-            read, written, low, high, rank, *words = words
+            read, written, integer, low, high, rank, *words = words
             shape, words = tuple(map(int, words[: int(rank)])), words[int(rank) :]
-            operands.append(Operand(shape, float(low), float(high), read == "1", written == "1"))
+            operands.append(Operand(shape, float(low), float(high), read == "1", written == "1", integer == "1"))
         return Case(workload, workload, operands, int(sets), float(seconds))
 
 
 def all_cases(cache_bytes: int, seconds: float, shrink: int = 1) -> list[Case]:
     """Each case has enough sets of operands to fill the cache three times. Shrunk ones are only for trying things."""
     cases = []
-    for name, workload in WORKLOADS.items():
+    for name, workload in (item for members in GROUPS.values() for item in members.items()):
         for size in workload.sizes:
             if not workload.measures_launch:
-                size = tuple(max(2, extent // shrink ** (2 // len(size))) for extent in size)
+                size = tuple(max(2, int(extent / shrink ** (2 / len(size)))) for extent in size)
             operands = workload.operands(*size)
             held = sum(4 * math.prod(each.shape) for each in operands)
             sets = 1 if workload.measures_launch else math.ceil(3 * cache_bytes / shrink**2 / held)

@@ -7,16 +7,26 @@
 
 namespace bench {
 
-/// The constants of the workloads. `workloads.py` has the same ones.
+/// The constants of the workloads. `workloads.py` has those that PyTorch needs.
 inline constexpr float saxpy_scale = 0.5F;
 inline constexpr float epsilon = 1e-5F;
 inline constexpr float interest_rate = 0.02F;
 inline constexpr float volatility = 0.3F;
+inline constexpr float blur_weights[5] = {0.0625F, 0.25F, 0.375F, 0.25F, 0.0625F};
+inline constexpr float harris_sensitivity = 0.04F;
+inline constexpr float diffusivity = 0.1F;
+inline constexpr float softening = 0.01F;
+/// The Mandelbrot image covers a square of this side, from this corner.
+inline constexpr float mandelbrot_side = 2.5F;
+inline constexpr float mandelbrot_left = -2;
+inline constexpr float mandelbrot_top = -1.25F;
+inline constexpr int mandelbrot_steps = 256;
 
-/// A contiguous array of floats.
+/// A contiguous array of floats, or of integers of the same size.
 struct Operand {
   bool is_read = false;
   bool is_written = false;
+  bool is_integer = false;
   std::vector<std::int64_t> shape;
   float low = 0;
   float high = 0;
@@ -30,12 +40,27 @@ struct Operand {
 
   /// What an input holds at first: uniform from `low` to `high`, by a hash, so that a reference needs no copy of it.
   [[nodiscard]] float operator[](std::int64_t position) const {
+    return low + (high - low) * 0x1p-24F * static_cast<float>(static_cast<std::int32_t>(hash(position) >> 8U));
+  }
+
+  /// The same for integers, which start from 0.
+  [[nodiscard]] std::uint32_t integer(std::int64_t position) const {
+    return static_cast<std::uint32_t>(hash(position) * static_cast<std::uint64_t>(high) >> 32U);
+  }
+
+  [[nodiscard]] std::uint32_t hash(std::int64_t position) const {
     std::uint32_t bits = static_cast<std::uint32_t>(position) + seed * 0x9e3779b9U;
     bits = (bits ^ bits >> 16U) * 0x85ebca6bU;
     bits = (bits ^ bits >> 13U) * 0xc2b2ae35U;
-    return low + (high - low) * 0x1p-24F * static_cast<float>(static_cast<std::int32_t>((bits ^ bits >> 16U) >> 8U));
+    return bits ^ bits >> 16U;
   }
 };
+
+/// The memory of an operand of integers.
+template <class Integer = std::int32_t>
+Integer* integers(float* memory) {
+  return reinterpret_cast<Integer*>(memory);
+}
 
 struct Case {
   std::string workload;

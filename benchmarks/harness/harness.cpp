@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <random>
+#include <set>
 #include <sstream>
 #include <stdexcept>
 #include <thread>
@@ -27,7 +28,8 @@ Case parse(const std::string& line) {
   Case which;
   words >> which.workload >> which.sets >> which.seconds;
   std::size_t rank = 0;
-  for (Operand operand; words >> operand.is_read >> operand.is_written >> operand.low >> operand.high >> rank;) {
+  for (Operand operand;
+       words >> operand.is_read >> operand.is_written >> operand.is_integer >> operand.low >> operand.high >> rank;) {
     operand.shape.resize(rank);
     for (std::int64_t& extent : operand.shape) words >> extent;
     ++operand.seed;
@@ -52,6 +54,11 @@ void fill(float* values, const Operand& operand) {
   in_parallel(operand.size(), [&](std::int64_t begin, std::int64_t end) {
     float* __restrict unaliased = values;  // Lets the loop be vectorised.
     if (!operand.is_read) return std::fill(values + begin, values + end, NAN);
+    if (operand.is_integer) {
+      auto* __restrict whole = integers<std::uint32_t>(values);
+      for (std::int64_t k = begin; k < end; ++k) whole[k] = operand.integer(k);
+      return;
+    }
     for (std::int64_t k = begin; k < end; ++k) unaliased[k] = operand[k];
   });
 }
@@ -79,28 +86,37 @@ std::vector<Buffers> make_sets(Machine& machine, const Case& which) {
   return sets;
 }
 
-/// Every element must be finite. The first, the last and some runs between are compared with the reference.
-double worst_error(const float* values, std::int64_t count, const Expected& expected) {
+/// Every float must be finite. The first, the last and some runs between are compared with the reference, in order.
+double worst_error(float* values, const Operand& operand, const Expected& expected) {
+  const std::int64_t count = operand.size();
+  if (expected.accepts) {
+    if (expected.accepts({integers<std::uint32_t>(values), static_cast<std::size_t>(count)})) return 0;
+    throw std::runtime_error("the result is wrong");
+  }
   std::atomic<std::int64_t> unwritten = 0;
   in_parallel(count, [&](std::int64_t begin, std::int64_t end) {
     unwritten += std::count_if(values + begin, values + end, [](float value) { return !std::isfinite(value); });
   });
   if (unwritten > 0) throw std::runtime_error(std::to_string(unwritten) + " results are unwritten or not finite");
 
-  const std::int64_t length = std::min<std::int64_t>(count, 128);
+  const std::int64_t length = std::min(count, expected.run_length);
   const std::int64_t last = count - length;
   std::mt19937_64 engine(count);
+  std::set<std::int64_t> starts{0, last};
+  for (int run = 0; run < 6 && last > 0; ++run) starts.insert(static_cast<std::int64_t>(engine() % last));
   double worst = 0;
-  for (int run = 0; run < (last == 0 ? 1 : 8); ++run) {
-    const std::int64_t start = run < 2 ? run * last : static_cast<std::int64_t>(engine() % last);
+  double excused = expected.chaotic * static_cast<double>(length * std::ssize(starts));
+  for (const std::int64_t start : starts) {
     for (std::int64_t k = start; k < start + length; ++k) {
+      const double got = operand.is_integer ? static_cast<double>(integers(values)[k]) : values[k];
       const double wanted = expected.at(k);
-      const double error = std::abs(values[k] - wanted) / (expected.scale + std::abs(wanted));
-      if (!(error <= tolerance)) {
+      const double error = std::abs(got - wanted) / (expected.scale + std::abs(wanted));
+      if (error <= tolerance) {
+        worst = std::max(worst, error);
+      } else if (--excused < 0) {
         throw std::runtime_error(
-            (std::ostringstream() << "element " << k << " is " << values[k] << ", not " << wanted).str());
+            (std::ostringstream() << "element " << k << " is " << got << ", not " << wanted).str());
       }
-      worst = std::max(worst, error);
     }
   }
   return worst;
@@ -114,7 +130,8 @@ double check(Machine& machine, const Case& which, const Buffers& buffers) {
     if (!which.operands[k].is_written) continue;
     const std::int64_t count = which.operands[k].size();
     if (!machine.is_host()) machine.download(staging(count), buffers[k], count);
-    worst = std::max(worst, worst_error(machine.is_host() ? buffers[k] : staging(count), count, expected.at(output++)));
+    worst = std::max(
+        worst, worst_error(machine.is_host() ? buffers[k] : staging(count), which.operands[k], expected.at(output++)));
   }
   return worst;
 }

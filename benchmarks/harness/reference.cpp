@@ -2,15 +2,12 @@
 #include "harness/reference.hpp"
 
 #include <cmath>
-#include <map>
 #include <numbers>
-#include <string>
 
 namespace bench {
 namespace {
 
 using Index = std::int64_t;
-using Outputs = std::vector<Expected>;
 
 template <class Term>
 double total(Index first, Index count, Index step, Term term) {
@@ -99,13 +96,14 @@ Outputs residual_rms_norm(const Case& which) {
 
 }  // namespace
 
-std::vector<Expected> reference(const Case& which) {
-  static const std::map<std::string, Outputs (*)(const Case&)> formulas{
+Outputs reference(const Case& which) {
+  Formulas formulas{
       {"saxpy", saxpy},       {"bias_gelu", bias_gelu},   {"black_scholes", black_scholes},
       {"sum", sum},           {"column_sum", column_sum}, {"transpose_add", transpose_add},
       {"softmax", softmax},   {"layer_norm", layer_norm}, {"residual_rms_norm", residual_rms_norm},
       {"warm_launch", saxpy},
   };
+  formulas.merge(algorithm_formulas());
   return formulas.at(which.workload)(which);
 }
 

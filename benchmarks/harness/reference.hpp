@@ -3,6 +3,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "harness/case.hpp"
@@ -12,9 +15,19 @@ namespace bench {
 struct Expected {
   std::function<double(std::int64_t position)> at;
   double scale = 1;  ///< The size of the terms. An error is measured against this plus the size of the result.
+  std::int64_t run_length = 128;  ///< How many neighbours are compared at each of the places that are sampled.
+  double chaotic = 0;             ///< The share of the samples that rounding may change beyond any bound.
+  /// Takes the place of `at` for integers that are cheaper to check as a whole than to work out.
+  std::function<bool(std::span<const std::uint32_t>)> accepts{};
 };
 
+using Outputs = std::vector<Expected>;
+using Formulas = std::map<std::string, Outputs (*)(const Case&)>;
+
+/// Those of scans, stencils, loops, gather, scatter and sort.
+Formulas algorithm_formulas();
+
 /// One for each written operand. They refer to `which`.
-std::vector<Expected> reference(const Case& which);
+Outputs reference(const Case& which);
 
 }  // namespace bench
