@@ -1,9 +1,8 @@
 // The peer of plain loops under OpenMP, for scans, stencils, loops, gather and scatter. It is built with -ffast-math.
-#include <omp.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -14,35 +13,43 @@ namespace {
 
 using Index = std::int64_t;
 
-/// The part of the positions that belongs to this thread.
-std::pair<Index, Index> own_part(Index count) {
-  return {count * omp_get_thread_num() / omp_get_num_threads(),
-          count * (omp_get_thread_num() + 1) / omp_get_num_threads()};
+int count_threads() {
+  int count = 0;
+#pragma omp parallel reduction(+ : count)
+  count = 1;
+  return count;
+}
+
+const int threads = count_threads();
+
+/// Calls `body(part, begin, end)` on each thread, for equal parts of the positions.
+template <class Body>
+void for_parts(Index count, Body body) {
+#pragma omp parallel for schedule(static)
+  for (int part = 0; part < threads; ++part) body(part, count * part / threads, count * (part + 1) / threads);
 }
 
 /// Each thread totals its part, and then scans it from the total of the parts before.
 template <class Before, class After>
 void scan_between(const Case& which, const Buffers& buffers, Before before, After after) {
-  const float* x = buffers[0];
-  float* y = buffers[1];
-  std::vector<float> totals(omp_get_max_threads());
-#pragma omp parallel
-  {
-    const std::pair<Index, Index> part = own_part(which.columns());
+  std::vector<float> totals(threads);
+  for_parts(which.columns(), [&, x = buffers[0]](int part, Index begin, Index end) {
     float total = 0;
 #pragma omp simd reduction(+ : total)
-    for (Index k = part.first; k < part.second; ++k) total += before(x[k]);
-    totals[omp_get_thread_num()] = total;
-#pragma omp barrier
-    total = 0;
-    for (int thread = 0; thread < omp_get_thread_num(); ++thread) total += totals[thread];
+    for (Index k = begin; k < end; ++k) total += before(x[k]);
+    totals[part] = total;
+  });
+  for_parts(which.columns(), [&](int part, Index begin, Index end) {
+    const float* x = buffers[0];
+    float* y = buffers[1];
+    float total = std::accumulate(totals.begin(), totals.begin() + part, 0.F);
 #pragma omp simd reduction(inscan, + : total)
-    for (Index k = part.first; k < part.second; ++k) {
+    for (Index k = begin; k < end; ++k) {
       total += before(x[k]);
 #pragma omp scan inclusive(total)
       y[k] = after(total);
     }
-  }
+  });
 }
 
 void scan(const Case& which, const Buffers& buffers) {
@@ -56,23 +63,21 @@ void fused_scan(const Case& which, const Buffers& buffers) {
 void recurrence(const Case& which, const Buffers& buffers) {
   const float *a = buffers[0], *b = buffers[1];
   float* y = buffers[2];
-  std::vector<std::pair<float, float>> maps(omp_get_max_threads());
-#pragma omp parallel
-  {
-    const std::pair<Index, Index> part = own_part(which.columns());
+  std::vector<std::pair<float, float>> maps(threads);
+  for_parts(which.columns(), [&](int part, Index begin, Index end) {
     float gain = 1;
     float value = 0;
-    for (Index k = part.first; k < part.second; ++k) {
+    for (Index k = begin; k < end; ++k) {
       gain *= a[k];
       value = a[k] * value + b[k];
     }
-    maps[omp_get_thread_num()] = {gain, value};
-#pragma omp barrier
-    value = 0;
-    for (int thread = 0; thread < omp_get_thread_num(); ++thread)
-      value = maps[thread].first * value + maps[thread].second;
-    for (Index k = part.first; k < part.second; ++k) y[k] = value = a[k] * value + b[k];
-  }
+    maps[part] = {gain, value};
+  });
+  for_parts(which.columns(), [&](int part, Index begin, Index end) {
+    float value = 0;
+    for (int earlier = 0; earlier < part; ++earlier) value = maps[earlier].first * value + maps[earlier].second;
+    for (Index k = begin; k < end; ++k) y[k] = value = a[k] * value + b[k];
+  });
 }
 
 Index nearest(Index position, Index extent) { return std::clamp<Index>(position, 0, extent - 1); }
@@ -134,17 +139,15 @@ void histogram(const Case& which, const Buffers& buffers) {
   const std::int32_t* x = integers(buffers[0]);
   std::int32_t* counts = integers(buffers[1]);
   std::fill_n(counts, bins, 0);
-#pragma omp parallel
-  {
+  for_parts(which.columns(), [=](int /*part*/, Index k, Index end) {
     std::vector<std::int32_t> own(copies * bins);
-    auto [k, end] = own_part(which.columns());
     for (; k + copies <= end; k += copies) {
       for (int copy = 0; copy < copies; ++copy) ++own[x[k + copy] * copies + copy];
     }
     for (; k < end; ++k) ++own[Index{x[k]} * copies];
 #pragma omp critical
     for (Index at = 0; at < copies * bins; ++at) counts[at / copies] += own[at];
-  }
+  });
 }
 
 void row_gather(const Case& which, const Buffers& buffers) {

@@ -54,9 +54,11 @@ Array sort(const ir::Node& node, const Array& array) {
   for (std::int64_t line = 0; line < lines.count && !order.empty(); ++line) {
     const auto key = [&](std::int64_t step) { return array.elements[lines.position(line, step)]; };
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, [&](std::int64_t a, std::int64_t b) {
+    const auto comes_first = [&](std::int64_t a, std::int64_t b) {
       return ir::sort_descends(node) ? precedes(array.dtype, key(b), key(a)) : precedes(array.dtype, key(a), key(b));
-    });
+    };
+    std::ranges::sort(order,
+                      [&](std::int64_t a, std::int64_t b) { return a < b ? !comes_first(b, a) : comes_first(a, b); });
     for (std::int64_t step = 0; step < lines.length; ++step) {
       result.elements[lines.position(line, step)] = node.op == ir::Op::sort ? key(order[step]) : to_bits(order[step]);
     }

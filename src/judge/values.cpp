@@ -166,7 +166,10 @@ void Values::tabulate(NodeId id, const Dimensions& shape) {
     bind(id, index);
     evaluate(bodies_[ir::binder_number(node)].rest);
     result.elements[at] = values_[node.operands[0]].elements[0];
-    for (std::size_t axis = shape.size(); axis-- > 0 && ++index[axis] == to_bits(shape[axis]);) index[axis] = 0;
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      if (++index[axis] < to_bits(shape[axis])) break;
+      index[axis] = 0;
+    }
   }
   values_[id] = std::move(result);
 }
