@@ -165,8 +165,8 @@ bool is_native(Op op, DType result, DType operand, Math math, int architecture) 
   switch (op) {
     case Op::maximum:
     case Op::minimum: return result == DType::f32 && architecture >= 80;
-    case Op::tan:
-    case Op::pow: return result == DType::f64 || math != Math::exact;
+    case Op::tan: return result == DType::f64 || math != Math::exact;
+    case Op::pow: return result == DType::f64;
     // The math library's `fast` forms of these three are shorter than CUDA's own.
     case Op::tanh:
     case Op::erf: return result == DType::f64 || math == Math::exact;

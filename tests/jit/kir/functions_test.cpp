@@ -115,6 +115,7 @@ TEST_P(Functions, PowersHoldOverTheWholeRangeOfResults) {
       inputs[1].values.push_back(round_to(type, exponent / std::log2(real_value(type, inputs[0].values.back()))));
     }
     check(inputs, {Op::pow}, Math::exact);
+    if (type == DType::f32) check(inputs, {Op::pow}, Math::fast);
   }
 }
 

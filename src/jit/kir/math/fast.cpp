@@ -85,4 +85,19 @@ Value fast_erfc(const Machine& machine, Value x) {
   return where(x < 0, 2 - result, result);
 }
 
+// The error of `y log2 x` grows with its size, so results above 2^24 go the exact way. Those below 2^-24 are within the
+// absolute bound.
+Value fast_pow(const Machine& machine, Value x, Value y) {
+  const auto accurate = [&](Op op, Value (*ours)(const Machine&, Value), Value operand) {
+    return machine.native(op, DType::f32, DType::f32, Math::exact) ? x.builder->compute(op, {operand})
+                                                                   : ours(machine, operand);
+  };
+  const Value exponent = y * accurate(Op::log2, log2, abs(x));
+  const Value magnitude = accurate(Op::exp2, exp2, exponent);
+  const Value whole = equal(floor(y), y);
+  const Value odd = whole & not_equal(floor(y * 0.5), y * 0.5);
+  const Value common = (exponent <= 24) & (whole | (x >= 0));
+  return except_where(~common, where(odd, times_sign(magnitude, x), magnitude), [&] { return pow(machine, x, y); });
+}
+
 }  // namespace accy::kir::math

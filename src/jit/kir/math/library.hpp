@@ -44,5 +44,6 @@ Value fast_log2(const Machine& machine, Value x);
 Value fast_tanh(const Machine& machine, Value x);
 Value fast_erf(const Machine& machine, Value x);
 Value fast_erfc(const Machine& machine, Value x);
+Value fast_pow(const Machine& machine, Value x, Value y);
 
 }  // namespace accy::kir::math

@@ -65,9 +65,10 @@ Value call_library(const Site& site, const Machine& machine) {
   const Value x = site.operand(0);
   if (site.instruction.op == Op::fma) return math::fma(machine, x, site.operand(1), site.operand(2));
   const Function& function = *find_function(site.instruction.op);
+  const bool fast = site.instruction.math != Math::exact && x.element() == DType::f32;
+  if (fast && function.op == Op::pow) return math::fast_pow(machine, x, site.operand(1));
   if (function.binary != nullptr) return function.binary(machine, x, site.operand(1));
-  const bool fast = site.instruction.math != Math::exact && x.element() == DType::f32 && function.fast_f32 != nullptr;
-  return (fast ? function.fast_f32 : function.unary)(machine, x);
+  return (fast && function.fast_f32 != nullptr ? function.fast_f32 : function.unary)(machine, x);
 }
 
 }  // namespace
