@@ -78,7 +78,7 @@ class GroupScheduler {
     schedule.lanes = length.value < lanes_ ? 1 : lanes_;
     const bool large = !general_ && length.value >= 4 * device_threads_ * schedule.lanes;
     const int step_bytes = schedule.lanes * work_.widest_access;
-    schedule.unroll = tuned_or(tuning_.unroll, 8, large ? std::clamp(32 / step_bytes, 1, 4) : 1);
+    schedule.unroll = tuned_or(tuning_.unroll, 8, large ? std::clamp(16 / step_bytes, 1, 4) : 1);
     schedule.ragged = schedule.lanes > 1 && (!length.fixed || length.value % schedule.lanes != 0);
     set_piece_length(launch, {schedule.threads * schedule.lanes * schedule.unroll});
     return launch;
@@ -115,7 +115,10 @@ class GroupScheduler {
     const int most_elements = most_resident_elements * 4 / std::max(work_.widest_value, 4);
 
     const int share = tuned_or(tuning_.unroll, 16, std::clamp(most_elements / 2 / lanes, 1, 8));
-    const int whole_line = power_above(vectors, std::max(128 / (lanes * work_.widest_access), 1));
+    // A team spans a cache line, unless its row is within one sector: then neighbouring threads share their lines
+    // anyway.
+    const bool tiny = columns * work_.widest_access <= 32;
+    const int whole_line = tiny ? 1 : power_above(vectors, std::max(128 / (lanes * work_.widest_access), 1));
     const int to_fill_device =
         power_above(std::min(vectors, device_threads_ / 4 / std::max<std::int64_t>(rows, 1)), 256);
     int team = requested.value_or(
@@ -134,11 +137,13 @@ class GroupScheduler {
       return;
     }
     const bool fills_device = rows * most_threads_ >= device_threads_ / 2 && !general_;
-    schedule.threads = schedule.team = requested.value_or(threads_or(fills_device || !context_.may_split ? 512 : 256));
+    schedule.threads = requested.value_or(threads_or(fills_device || !context_.may_split ? 512 : 256));
+    // Code for any layout must also be fair to many short rows.
+    schedule.team = general_ ? std::min(schedule.threads, 8) : schedule.threads;
     schedule.lanes = rows == 1 ? lanes_ : lanes;
     schedule.ragged = schedule.lanes > 1 && rows == 1;
     schedule.unroll = tuned_or(tuning_.unroll, 16, general_ ? 1 : schedule.lanes == 1 ? 8 : 4);
-    set_rows_per_group(launch, {1});
+    set_rows_per_group(launch, {schedule.threads / schedule.team});
     divide_long_rows(launch, schedule.lanes);
     if (general_ || schedule.pieces == Size{1} || !can_recentre(launch.stage)) return;
 
