@@ -1,9 +1,14 @@
 // Gives each oneTBB thread a consecutive share of the work, after which it helps with the shares of the others.
 #include "backends/cpu/workers.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
+#include <memory>
 
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/partitioner.h>
 #include <oneapi/tbb/task_arena.h>
@@ -30,11 +35,21 @@ void drain(Share& share, std::int64_t step, RangeTask task) {
   }
 }
 
+/// As it unloads, oneTBB detaches its workers, which crashes in a forked child, where they and their stacks are gone. A
+/// handle that is never released keeps it from trying.
+void keep_scheduler_in_child() {
+  alignas(tbb::task_scheduler_handle) static std::byte storage[sizeof(tbb::task_scheduler_handle)];
+  std::construct_at(reinterpret_cast<tbb::task_scheduler_handle*>(storage), tbb::attach{});
+}
+
 }  // namespace
 
 void share_out(std::int64_t count, int threads, RangeTask task) {
   // oneTBB's workers do not exist in a forked child, and waiting for them can hang.
   if (count <= 1 || threads == 1 || is_forked_child()) return task(0, count);
+
+  [[maybe_unused]] static const int registration =
+      pthread_atfork(nullptr, nullptr, [] { std::atexit(keep_scheduler_in_child); });
 
   const int workers = static_cast<int>(std::min<std::int64_t>(count, threads));
   const int share_count = std::min(workers, most_shares);
