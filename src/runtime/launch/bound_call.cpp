@@ -124,6 +124,7 @@ std::int64_t BoundCall::next_interval() {
 }
 
 void BoundCall::run_sampled(const Call& call, QueueState& queue, bool was_predicted) {
+  if (launches_ == 0 && site_->lets_pass(work_)) return run(call, queue);
   if (epoch_ != site_->epoch()) refresh();
   if (!site_->speculates() || !generic_tuning_) {
     countdown_ = site_->speculates() ? 1 : std::numeric_limits<std::int64_t>::max();

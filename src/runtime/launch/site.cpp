@@ -20,6 +20,9 @@ constexpr double least_loss = 0.05;
 constexpr double promising_loss = 0.5;
 /// A shorter launch is mostly overhead, which no schedule changes.
 constexpr double shortest_tuned_ns = 10'000;
+constexpr double longest_passing_ns = 50'000;
+constexpr std::uint64_t launches_for_a_pass = 4;
+constexpr std::uint64_t most_passes = 512;
 
 jit::RecordKey record_key_of(const DeviceKernel& part, const std::string& size_class) {
   return {part.device.profile().identity, part.device.profile().driver, jit::to_hex(part.kernel.digest()), size_class};
@@ -65,11 +68,19 @@ double Site::nanoseconds(double work) {
   return ns_per_work_ * work;
 }
 
+bool Site::lets_pass(double work) {
+  const std::scoped_lock lock(mutex_);
+  if (passes_earned_ < launches_for_a_pass || ns_per_work_ * work > longest_passing_ns) return false;
+  passes_earned_ -= launches_for_a_pass;
+  return true;
+}
+
 Turn Site::observe(const Sample& sample, const CandidateRef& trial) {
   const std::scoped_lock lock(mutex_);
   read_timings();
   hits_ += sample.launches;
   ++samples_;
+  passes_earned_ = std::min(passes_earned_ + sample.launches - 1, most_passes * launches_for_a_pass);
   const double spent = ns_per_work_ * sample.work * static_cast<double>(sample.launches);
   ns_since_speculation_ += spent;
   ns_since_tuning_ += spent;

@@ -69,6 +69,9 @@ class Site : public std::enable_shared_from_this<Site> {
   Lineup lineup();
   [[nodiscard]] bool speculates() const { return options_.specialize && !options_.reproducible; }
 
+  /// Whether the first launch of a layout should just run the generic variant. A rare shape may never come again, and
+  /// is not worth a second plan unless its launch outlasts one. Where most shapes are new, they are what the site runs.
+  bool lets_pass(double work);
   /// Takes in a sample, and may start a build. `trial` is the candidate on trial, if the call passes its guards.
   Turn observe(const Sample& sample, const CandidateRef& trial);
   void add(Timing timing);
@@ -123,6 +126,7 @@ class Site : public std::enable_shared_from_this<Site> {
   jit::Stability stability_;
   std::uint64_t hits_ = 0;
   std::uint64_t samples_ = 0;
+  std::uint64_t passes_earned_ = 0;  ///< In launches of known layouts.
   std::deque<Timing> timings_;
   double ns_per_work_ = 0;
   double ns_since_speculation_ = 0;
