@@ -9,7 +9,9 @@
 #include <memory>
 #include <set>
 
+#include "jit/plan/checks.hpp"
 #include "jit/plan/stage_builder.hpp"
+#include "jit/plan/staging.hpp"
 #include "jit/text.hpp"
 
 namespace accy::jit {
@@ -28,13 +30,31 @@ struct Access {
 };
 
 Footprint footprint_of(const Stage& stage, Place place, const Layout& whole) {
-  if (stage.uneven_axes(place.position) != 0) return whole.footprint();
+  if (!stage.is_affine(place.position)) return whole.footprint();
   const View& view = stage.views[place.view];
   Footprint bytes(view.offset, size_of(view.dtype));
   for (const auto& [atom, factor] : stage[place.position].summands) {
     bytes.repeat(factor.value * size_of(view.dtype), stage.axes[stage[atom].payload].extent.value);
   }
   return bytes;
+}
+
+/// A sort or a scatter moves elements. A check or a loop that waits on data must not meet a value already replaced, as
+/// threads that only repeat the work of others may.
+bool may_run_in_place(const Stage& stage) {
+  return !stage.accumulates() && std::ranges::none_of(stage.terms, [&](const Term& term) {
+    const bool waits = term.kind == TermKind::loop && (term.operands[1] == no_term || stage[term.operands[0]].axes != 0);
+    return term.kind == TermKind::sort || term.kind == TermKind::check || waits;
+  });
+}
+
+/// Drops the axes of a reduction or a total that turned out not to be needed.
+Stage without_idle_axes(Stage stage) {
+  AxisSet used = 0;
+  for (const Store& store : stage.stores) used |= stage[store.position].axes;
+  if (stage.phase_count() != 0 || (used & stage.columns()) != 0) return stage;
+  for (Axis& axis : stage.axes) axis = axis.reduced ? Axis{} : axis;
+  return stage;
 }
 
 /// Whether each element is loaded only at the point of the stage that then stores it.
@@ -45,7 +65,7 @@ bool runs_in_place(const Stage& stage, Place load, Place store) {
     return a.atom == b.atom && a.factor.value == b.factor.value;
   };
   if (from.offset != to.offset || size_of(from.dtype) != size_of(to.dtype) ||
-      !std::ranges::equal(stage[load.position].summands, stage[store.position].summands, same)) {
+      !std::ranges::equal(stage[load.position].summands, stage[store.position].summands, same) || !may_run_in_place(stage)) {
     return false;
   }
   // One thread stores a row's value while others may still need the old one for their columns.
@@ -55,28 +75,29 @@ bool runs_in_place(const Stage& stage, Place load, Place store) {
 
 class Walk final : public StageInputs {
  public:
-  Walk(const Program& program, const std::vector<Layout>& buffers, const Shapes& shapes, Fit fit,
+  Walk(const Source& source, const std::vector<Layout>& buffers, const std::vector<bool>& better_stored,
        const std::set<ir::NodeId>& copied)
-      : program_(program),
+      : source_(source),
+        program_(source.program),
         buffers_(buffers),
-        shapes_(shapes),
-        fit_(fit),
+        shapes_(source.shapes),
+        better_stored_(better_stored),
         fusion_{{}, Temporaries(static_cast<std::uint32_t>(buffers.size()))},
-        latest_token_(program.nodes.size()) {
-    for (ir::NodeId id = 0; id < program.nodes.size(); ++id) {
-      const ir::Node& node = program.nodes[id];
+        latest_token_(program_.nodes.size()) {
+    for (ir::NodeId id = 0; id < program_.nodes.size(); ++id) {
+      const ir::Node& node = program_.nodes[id];
       if (node.op == ir::Op::read) latest_token_[id] = ir::read_token(node);
       for (int k = 0; k < info(node.op).arity; ++k) {
         if (uses_elements(node.op, k)) latest_token_[id] = std::max(latest_token_[id], latest_token_[node.operands[k]]);
       }
     }
-    for (std::uint32_t time = 0; time < program.statements.size(); ++time) {
+    for (std::uint32_t time = 0; time < program_.statements.size(); ++time) {
       for (const ir::NodeId read : copied) {
         if (latest_token_[read] != time) continue;
         close_stage();
         stored(read);
       }
-      if (program.statements[time].kind == ir::StatementKind::store) add_statement(time);
+      if (program_.statements[time].kind == ir::StatementKind::store) add_statement(time);
     }
     close_stage();
   }
@@ -98,41 +119,72 @@ class Walk final : public StageInputs {
   }
 
   Fusion take() {
-    for (Stage& stage : fusion_.stages) stage = prune(stage);
+    for (Stage& stage : fusion_.stages) {
+      stage = without_idle_axes(prune(stage));
+      if (source_.checks_indices && stage.has(TermKind::check)) stage = defer_checks(stage, source_.fit);
+    }
     return std::move(fusion_);
   }
 
   const Layout& buffer(ir::NodeId read) override { return buffers_[ir::read_buffer(program_.nodes[read])]; }
 
   const Layout& stored(ir::NodeId node) override {
-    if (const Layout* found = find_stored(node)) return *found;
+    if (const auto found = stored_.find(node); found != stored_.end()) return found->second;
     const Shape& shape = shapes_.nodes[node];
     const Layout layout = fusion_.temporaries.allocate(program_.nodes[node].dtype, shape);
+    const bool scatters = program_.nodes[node].op == ir::Op::scatter_add;
     if (has_work(shape)) {
-      StageBuilder builder(program_, shapes_, *this, fit_);
+      StageBuilder builder(source_, *this);
       const Index index = *builder.admit(shape);
-      const TermId value = builder.own_element(node, index);
+      const TermId value =
+          scatters ? builder.element(program_.nodes[node].operands[0], index) : builder.own_element(node, index);
       builder.terms().store(builder.terms().place(layout, index), value);
       finish(builder);
     }
+    if (scatters) accumulate(node, layout);
     return stored_[node] = layout;
   }
 
-  [[nodiscard]] const Layout* find_stored(ir::NodeId node) const override {
-    const auto found = stored_.find(node);
-    return found == stored_.end() ? nullptr : &found->second;
+  [[nodiscard]] bool is_stored(ir::NodeId node) const override {
+    return better_stored_[node] || stored_.contains(node);
   }
 
  private:
   [[nodiscard]] bool has_work(const Shape& shape) const {
-    return fit_ == Fit::any_layout || element_count(shape).value != 0;
+    return source_.fit == Fit::any_layout || element_count(shape).value != 0;
+  }
+
+  std::optional<Place> accumulate(ir::NodeId scatter, const Layout& target) {
+    if (!has_work(shapes_.nodes[program_.nodes[scatter].operands[2]])) return std::nullopt;
+    StageBuilder builder(source_, *this);
+    const Place place = builder.accumulate(scatter, target);
+    finish(builder);
+    return place;
+  }
+
+  /// Whether the statement's value is a `scatter_add` that can add straight into its buffer.
+  [[nodiscard]] bool scatters_directly(const ir::Statement& statement) const {
+    const Layout& layout = buffers_[statement.buffer];
+    return program_.nodes[statement.value].op == ir::Op::scatter_add && source_.fit == Fit::this_layout &&
+           statement.target == ir::no_node && !stored_.contains(statement.value) &&
+           values_of(layout.shape) == values_of(shapes_.nodes[statement.value]) &&
+           (!has_work(layout.shape) || values_of(layout.strides) == values_of(dense_strides(layout.shape)));
+  }
+
+  /// Whether the node is what the statement's buffer holds just before it.
+  [[nodiscard]] bool is_held(ir::NodeId value, std::uint32_t time) const {
+    const ir::Node& node = program_.nodes[value];
+    const std::uint32_t buffer = program_.statements[time].buffer;
+    return node.op == ir::Op::read && read_buffer(node) == buffer &&
+           std::none_of(program_.statements.begin() + read_token(node), program_.statements.begin() + time,
+                        [&](const ir::Statement& earlier) { return earlier.buffer == buffer; });
   }
 
   /// Puts the statement in the open stage, unless that would reorder it with a store that it reads or overwrites.
-  bool join(std::uint32_t time) {
+  bool join(std::uint32_t time, ir::NodeId value) {
     const ir::Statement& statement = program_.statements[time];
     if (!open_stores_.empty() &&
-        (open_stores_.size() == most_stores || latest_token_[statement.value] > open_stores_.front().time)) {
+        (open_stores_.size() == most_stores || latest_token_[value] > open_stores_.front().time)) {
       return false;
     }
     const auto index = open_->admit(shapes_.statements[time]);
@@ -144,16 +196,26 @@ class Walk final : public StageInputs {
       if (program_.statements[earlier.time].buffer == statement.buffer && earlier.bytes.may_overlap(bytes))
         return false;
     }
-    open_->terms().store(place, open_->element(statement.value, *index));
+    open_->terms().store(place, open_->element(value, *index));
     open_stores_.push_back({0, place, bytes, time});
     return true;
   }
 
-  void add_statement(std::uint32_t time) {
-    if (!has_work(shapes_.statements[time]) || (open_ && join(time))) return;
+  void add_store(std::uint32_t time, ir::NodeId value) {
+    if (!has_work(shapes_.statements[time]) || (open_ && join(time, value))) return;
     close_stage();
-    open_ = std::make_unique<StageBuilder>(program_, shapes_, *this, fit_);
-    join(time);
+    open_ = std::make_unique<StageBuilder>(source_, *this);
+    join(time, value);
+  }
+
+  void add_statement(std::uint32_t time) {
+    const ir::Statement& statement = program_.statements[time];
+    if (!scatters_directly(statement)) return add_store(time, statement.value);
+    if (const ir::NodeId base = program_.nodes[statement.value].operands[0]; !is_held(base, time)) add_store(time, base);
+    close_stage();
+    const Layout& target = buffers_[statement.buffer];
+    if (const auto place = accumulate(statement.value, target))
+      stores_.push_back({fusion_.stages.size() - 1, *place, target.footprint(), time});
   }
 
   void close_stage() {
@@ -179,10 +241,11 @@ class Walk final : public StageInputs {
     fusion_.stages.push_back(std::move(stage));
   }
 
+  const Source& source_;
   const Program& program_;
   const std::vector<Layout>& buffers_;
   const Shapes& shapes_;
-  Fit fit_;
+  const std::vector<bool>& better_stored_;
   Fusion fusion_;
   std::vector<std::uint32_t> latest_token_;  ///< Among the reads that each node's elements come from.
   std::map<ir::NodeId, Layout> stored_;
@@ -225,7 +288,7 @@ Layout Temporaries::allocate(DType dtype, const Shape& shape) {
   return layout;
 }
 
-Fusion fuse(const Program& program, const Arguments& arguments, const Shapes& shapes, Fit fit) {
+Fusion fuse(const Program& program, const Arguments& arguments, const Shapes& shapes, Fit fit, bool checks_indices) {
   std::vector<Layout> buffers = arguments.buffers;
   for (const Shape& shape : shapes.results) {
     const auto origin = static_cast<std::uint32_t>(buffers.size());
@@ -236,8 +299,11 @@ Fusion fuse(const Program& program, const Arguments& arguments, const Shapes& sh
       program.statements, [&](const ir::Statement& statement) { return statement.buffer < arguments.buffers.size(); });
   std::set<ir::NodeId> copied =
       fit == Fit::any_layout && writes_argument ? live_reads(program) : std::set<ir::NodeId>{};
+  const Variables variables(program);
+  const Source source{program, shapes, variables, fit, checks_indices};
+  const std::vector<bool> better_stored = choose_stored(program, shapes, variables, fit);
   for (;;) {
-    Walk walk(program, buffers, shapes, fit, copied);
+    Walk walk(source, buffers, better_stored, copied);
     const std::vector<ir::NodeId> spoiled = walk.spoiled_reads();
     if (spoiled.empty()) return walk.take();
     const std::size_t before = copied.size();

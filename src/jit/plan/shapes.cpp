@@ -7,6 +7,7 @@
 #include <accy/ir/fold.hpp>
 
 #include "jit/layout.hpp"
+#include "jit/plan/variables.hpp"
 #include "jit/text.hpp"
 
 namespace accy::jit {
@@ -45,13 +46,14 @@ std::optional<Shape> broadcast_into(const Shape& from, const Shape& to) {
 class Inference {
  public:
   Inference(const Program& program, const Arguments& arguments)
-      : program_(program), arguments_(arguments), numbers_(program.nodes.size()) {
+      : program_(program), arguments_(arguments), shaping_(shaping_scalars(program)) {
+    shapes_.numbers.resize(program.nodes.size());
     shapes_.nodes.reserve(program.nodes.size());
     shapes_.slices.resize(program.nodes.size());
     shapes_.results.resize(program.signature->buffers.size() - arguments.buffers.size());
     for (NodeId id = 0; id < program.nodes.size(); ++id) {
       shapes_.nodes.push_back(shape_of(id));
-      numbers_[id] = number_of(program.nodes[id]);
+      shapes_.numbers[id] = number_of(program.nodes[id]);
     }
     for (const ir::Statement& statement : program.statements) shapes_.statements.push_back(shape_of(statement));
   }
@@ -90,14 +92,14 @@ class Inference {
   [[nodiscard]] std::optional<Size> number_of(const ir::Node& node) const {
     if (node.rank != 0 || is_float(node.dtype)) return std::nullopt;
     if (node.op == Op::literal) return Size{integer_value(node.dtype, node.payload)};
-    if (node.op == Op::scalar) return Size{integer_value(node.dtype, arguments_.scalars[node.payload]), false};
+    if (node.op == Op::scalar && std::ranges::binary_search(shaping_, node.payload)) return Size{integer_value(node.dtype, arguments_.scalars[node.payload]), false};
     if (node.op == Op::extent) return shapes_.nodes[node.operands[0]][node.payload];
     if (!is_elementwise(node.op)) return std::nullopt;
     Bits bits[3] = {};
     DType type = node.dtype;
     bool fixed = true;
     for (int k = 0; k < info(node.op).arity; ++k) {
-      const std::optional<Size>& operand = numbers_[node.operands[k]];
+      const std::optional<Size>& operand = shapes_.numbers[node.operands[k]];
       if (!operand) return std::nullopt;
       type = program_.nodes[node.operands[k]].dtype;
       bits[k] = integer_bits(type, operand->value);
@@ -110,7 +112,7 @@ class Inference {
   [[nodiscard]] Shape list_of(const ir::Node& user) const {
     Shape list;
     for (NodeId rest = user.operands[1]; rest != ir::no_node; rest = program_.nodes[rest].operands[1]) {
-      const std::optional<Size>& number = numbers_[program_.nodes[rest].operands[0]];
+      const std::optional<Size>& number = shapes_.numbers[program_.nodes[rest].operands[0]];
       if (!number) {
         fail(ErrorCode::invalid_argument, context(info(user.op).name),
              ": bounds and extents must be made from integer literals, integer Scalar parameters and other extents");
@@ -183,11 +185,70 @@ class Inference {
     return shape;
   }
 
+  /// Each element of a loop's shape runs a loop of its own.
+  [[nodiscard]] Shape looped(const ir::Node& node) const {
+    std::vector<NodeId> parts = members(program_, node.operands[1]);
+    std::ranges::copy(members(program_, node.operands[2]), std::back_inserter(parts));
+    if (node.op == Op::while_loop) parts.push_back(node.operands[0]);
+    Shape shape;
+    for (const NodeId part : parts) {
+      const auto wider = broadcast(shape, shapes_.nodes[part]);
+      if (!wider) {
+        fail(ErrorCode::shape_mismatch, context(info(node.op).name), ": the states do not broadcast: ", describe(part),
+             ", and the others are ", values_of(shape));
+      }
+      shape = *wider;
+    }
+    check_count(node, shape);
+    return shape;
+  }
+
+  [[nodiscard]] Shape scanned(const ir::Node& node) const {
+    const std::vector<NodeId> inputs = members(program_, node.operands[0]);
+    Shape shape = shapes_.nodes[inputs.front()];
+    for (const NodeId input : inputs) {
+      if (values_of(shapes_.nodes[input]) == values_of(shape)) continue;
+      fail(ErrorCode::shape_mismatch, context("scan"), ": shapes differ: ", describe(inputs.front()), ", ",
+           describe(input));
+    }
+    if (scan_kind(node) == ir::ScanKind::total) shape[scan_axis(node)] = {1};
+    return shape;
+  }
+
+  [[nodiscard]] Shape scattered(const ir::Node& node) const {
+    const Extents base = values_of(shapes_.nodes[node.operands[0]]);
+    const Extents values = values_of(shapes_.nodes[node.operands[2]]);
+    if (values != values_of(shapes_.nodes[node.operands[1]]) || values.size() + 1 < base.size() ||
+        !std::equal(base.rbegin(), base.rend() - 1, values.rbegin())) {
+      fail(ErrorCode::shape_mismatch, context("scatter_add"), ": the values do not fit the indices and the target: ",
+           describe(node.operands[2]), ", ", describe(node.operands[1]), ", ", describe(node.operands[0]));
+    }
+    return shapes_.nodes[node.operands[0]];
+  }
+
+  [[nodiscard]] Shape tabulated(const ir::Node& node) const {
+    Shape shape = list_of(node);
+    check_count(node, shape);
+    return shape;
+  }
+
   Shape shape_of(NodeId id) {
     const ir::Node& node = program_.nodes[id];
     if (node.op == Op::read) return arguments_.buffers[ir::read_buffer(node)].shape;
     if (is_elementwise(node.op) || node.op == Op::broadcast_with) return broadcast_operands(node);
     if (info(node.op).op_class == ir::OpClass::reduction) return reduced(node);
+    switch (node.op) {
+      case Op::tabulate: return tabulated(node);
+      case Op::fold:
+      case Op::while_loop: return looped(node);
+      case Op::scan: return scanned(node);
+      case Op::scatter_add: return scattered(node);
+      case Op::project:
+      case Op::materialize:
+      case Op::sort:
+      case Op::argsort: return shapes_.nodes[node.operands[0]];
+      default: break;
+    }
     if (info(node.op).op_class != ir::OpClass::view) return {};
 
     const Shape& source = shapes_.nodes[node.operands[0]];
@@ -239,7 +300,7 @@ class Inference {
   const Program& program_;
   const Arguments& arguments_;
   Shapes shapes_;
-  std::vector<std::optional<Size>> numbers_;
+  std::vector<std::uint32_t> shaping_;
 };
 
 }  // namespace
@@ -248,13 +309,23 @@ Shapes infer_shapes(const Program& program, const Arguments& arguments) { return
 
 std::vector<std::uint32_t> shaping_scalars(const Program& program) {
   std::vector<bool> shapes(program.nodes.size());
+  // The bounds of a counter that indexes an array say where a stencil's border ends.
+  const Variables variables(program);
+  for (const ir::Node& node : program.nodes) {
+    if (node.op != Op::element) continue;
+    for (const NodeId binder : variables.binders(node.operands[1])) {
+      if (program.nodes[binder].op != Op::fold) continue;
+      for (const NodeId bound : members(program, program.nodes[binder].operands[0])) shapes[bound] = true;
+    }
+  }
+
   std::vector<std::uint32_t> scalars;
   for (auto id = static_cast<NodeId>(program.nodes.size()); id-- > 0;) {
     const ir::Node& node = program.nodes[id];
     if (node.op == Op::list) shapes[node.operands[0]] = true;
     if (!shapes[id]) continue;
-    if (node.op == Op::scalar) scalars.push_back(static_cast<std::uint32_t>(node.payload));
-    for (int k = 0; is_elementwise(node.op) && k < info(node.op).arity; ++k) shapes[node.operands[k]] = true;
+    if (node.op == Op::scalar && !is_float(node.dtype)) scalars.push_back(static_cast<std::uint32_t>(node.payload));
+    for (int k = 0; is_elementwise(node.op) && !is_float(node.dtype) && k < info(node.op).arity; ++k) shapes[node.operands[k]] = true;
   }
   std::ranges::sort(scalars);
   return scalars;

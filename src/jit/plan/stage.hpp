@@ -43,7 +43,7 @@ enum class TermKind : std::uint8_t {
   /// A value that a loop or a scan gives to its own terms; payload: a number that no other parameter has. A counter
   /// has the count as its operand.
   parameter,
-  /// (count, counter) or (condition); see `LoopParts`. The count is not negative, and the counter starts from 0.
+  /// (count, counter) or (condition); see `LoopParts`. The counter starts from 0, and its type holds the count.
   loop,
   scan,     ///< Along the reduced axis; see `ScanParts`; payload: the `ir::ScanKind`.
   sort,     ///< (key), along the reduced axis; payload: 1 if descending. Gives the key and the i64 place it came from.
@@ -51,10 +51,11 @@ enum class TermKind : std::uint8_t {
 };
 
 enum class Bound : std::uint8_t {
-  /// It is known to be in range. The term keeps the index whole, so that its neighbours share a view and a stride.
+  /// It is known to be in range, and the extent may be absent. The term keeps the index whole, so that its neighbours share a view and a stride.
   none,
   clamp,
   wrap,
+  wrap_once,  ///< The same as `wrap`, for an index that is less than one extent out of range.
 };
 
 enum class Fault : std::uint8_t { none, take, scatter, element, loop_limit };
@@ -162,6 +163,7 @@ struct Store {
   // These are the scheduler's.
   int alignment = 0;
   bool streaming = false;
+  bool interior = false;  ///< It stands in for the others where no index needs a check.
 
   /// The value is added to what is there, at every point of the stage where `guard` holds. Positions may repeat.
   bool accumulates = false;

@@ -40,6 +40,7 @@ TermId Terms::add(Term term) {
     }
     known_terms_.emplace(hash, id);
   }
+  intervals_.push_back(interval_of(stage_, term, intervals_));
   stage_.terms.push_back(std::move(term));
   return id;
 }
@@ -51,6 +52,13 @@ TermId Terms::compute(ir::Op op, DType dtype, std::initializer_list<TermId> oper
   Term term{.kind = TermKind::compute, .op = op, .dtype = dtype, .math = math};
   std::ranges::copy(operands, term.operands);
   return add(std::move(term));
+}
+
+TermId Terms::check(TermId holds, TermId index, Fault fault) {
+  return add({.kind = TermKind::check,
+              .dtype = DType::boolean,
+              .operands = {holds, index, no_term},
+              .payload = static_cast<std::uint64_t>(fault)});
 }
 
 TermId Terms::parameter(DType dtype, int level, TermId count) {
@@ -123,6 +131,27 @@ std::vector<TermId> Terms::coordinates(TermId linear, std::span<const Size> shap
   }
   if (!shape.empty()) index[0] = position({0}, {{inner, {1}}});
   return index;
+}
+
+TermId Terms::bounded(TermId index, TermId extent, Bound bound) {
+  const TermId atom = add(
+      {.kind = TermKind::bounded, .operands = {index, extent, no_term}, .payload = static_cast<std::uint64_t>(bound)});
+  return position({0}, {{atom, {1}}});
+}
+
+TermId Terms::in_range(TermId index) {
+  if (stage_[index].kind != TermKind::position) return bounded(index, no_term, Bound::none);
+  auto summands = stage_[index].summands;
+  for (Summand& summand : summands) {
+    const Term& atom = stage_[summand.atom];
+    if (atom.kind == TermKind::bounded && atom.operands[1] == no_term &&
+        stage_[atom.operands[0]].kind == TermKind::position) {
+      summand.atom = atom.operands[0];
+    }
+  }
+  index = position(stage_[index].amount, std::span(summands.data(), summands.size()));
+  const bool is_shifted = stage_[index].amount != Size{0} && !stage_[index].summands.empty();
+  return is_shifted ? bounded(index, no_term, Bound::none) : index;
 }
 
 Place Terms::place(const Layout& layout, const Index& index) {

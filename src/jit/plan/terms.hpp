@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "jit/plan/arguments.hpp"
+#include "jit/plan/intervals.hpp"
 #include "jit/plan/stage.hpp"
 
 namespace accy::jit {
@@ -39,10 +40,24 @@ class Terms {
     return size.value == value && (size.fixed || fit_ == Fit::this_layout);
   }
 
+  /// Only a plan for this layout may rely on it.
+  [[nodiscard]] Interval interval(TermId id) const { return intervals_[id]; }
+
   TermId add(Term term);
   TermId constant(DType dtype, Bits bits);
   TermId compute(ir::Op op, DType dtype, std::initializer_list<TermId> operands, Math math = Math::exact);
 
+  TermId number(DType dtype, int value) {
+    return constant(dtype, is_float(dtype) ? float_bits(dtype, value) : integer_bits(dtype, value));
+  }
+  TermId where(TermId condition, TermId a, TermId b) {
+    return compute(ir::Op::where, stage_[a].dtype, {condition, a, b});
+  }
+  /// An op of two operands under `Math::exact`.
+  TermId apply(ir::Op op, TermId a, TermId b) {
+    return compute(op, info(op).op_class == ir::OpClass::predicate ? DType::boolean : stage_[a].dtype, {a, b});
+  }
+  TermId check(TermId holds, TermId index, Fault fault);
   TermId parameter(DType dtype, int level, TermId count = no_term);
   TermId project(TermId of, std::size_t result, DType dtype);
 
@@ -58,6 +73,11 @@ class Terms {
   /// The reverse. Each coordinate is a difference of quotients, which cancel wherever an access is contiguous.
   std::vector<TermId> coordinates(TermId linear, std::span<const Size> shape);
 
+  /// An index, brought into range, as a position.
+  TermId bounded(TermId index, TermId extent, Bound bound);
+  /// The same for one that is known to be in range. Equal indices give one term, however they were reached.
+  TermId in_range(TermId index);
+
   /// `index` is broadcast against the layout's shape.
   Place place(const Layout& layout, const Index& index);
   /// Moves the constant part of `position` into the view, so that accesses with equal strides share a position.
@@ -68,6 +88,7 @@ class Terms {
  private:
   Fit fit_;
   Stage stage_;
+  std::vector<Interval> intervals_;
   std::uint64_t parameters_ = 0;
   std::unordered_multimap<std::size_t, TermId> known_terms_;
 };

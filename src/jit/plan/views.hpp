@@ -11,6 +11,16 @@ inline Index trailing(const Index& index, std::size_t rank) {
   return {index.end() - static_cast<std::ptrdiff_t>(rank), index.end()};
 }
 
+/// The entries of `all` on the axes of the mask.
+template <class List>
+List on_axes(const List& all, std::uint64_t mask) {
+  List chosen;
+  for (std::size_t axis = 0; axis < all.size(); ++axis) {
+    if (has_axis(mask, axis)) chosen.push_back(all[axis]);
+  }
+  return chosen;
+}
+
 /// Broadcasting is applied late: an index may run past an extent of 1 until it meets something that is not elementwise.
 /// This gives the index that is meant.
 Index within(Terms& terms, const Index& index, const Shape& shape);
