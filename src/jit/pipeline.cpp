@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "jit/schedule/loops.hpp"
 #include "jit/schedule/work.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/text.hpp"
@@ -51,6 +52,7 @@ std::vector<Launch> schedule_all(Fusion& fusion, const ScheduleContext& context)
         fail(ErrorCode::limit_exceeded, "call of \"", context.kernel_name, "\": a launch would need ", launch.groups(),
              " groups, and the most is 2^31 - 1");
       }
+      describe_loops(launch.stage, context.profile);
       launches.push_back(std::move(launch));
     }
   }
@@ -65,7 +67,8 @@ Plan make_plan(const Program& written, const Program& extracted, const Arguments
   for (const Shape& result : infer_shapes(written, arguments).results) plan.results.push_back(values_of(result));
 
   const Shapes shapes = dump.stage("shapes", [&] { return infer_shapes(extracted, arguments); }, show_shapes);
-  Fusion fusion = dump.stage("fuse", [&] { return fuse(extracted, arguments, shapes, context.fit); }, show_stages);
+  Fusion fusion = dump.stage(
+      "fuse", [&] { return fuse(extracted, arguments, shapes, context.fit, context.checks_indices); }, show_stages);
   std::vector<Launch> launches = dump.stage(
       "schedule", [&] { return schedule_all(fusion, context); },
       [](const auto& all) { return show_launches(all, true); });
@@ -82,7 +85,7 @@ Plan make_plan(const Program& written, const Program& extracted, const Arguments
       plan.heaviest = plan.steps.size();
       plan.schedule = to_string(launch.schedule);
     }
-    auto [blueprint, invocation] = abstract(std::move(launch), fusion.temporaries.origin() + 1);
+    auto [blueprint, invocation] = abstract(std::move(launch), fusion.temporaries.origin() + 2);
     std::string key = blueprint.key();
     plan.key += text(key.size(), ":", key);
     plan.steps.push_back({std::move(blueprint), std::move(key), std::move(invocation)});

@@ -92,6 +92,9 @@ Queue Device::default_queue() const {
 
 Queue Device::new_queue() const { return Queue(state_->new_queue()); }
 
-void Device::synchronize() const { state_->synchronize(); }
+void Device::synchronize() const {
+  state_->synchronize();
+  for (detail::QueueState* queue : state_->queues()) queue->faults().check();
+}
 
 }  // namespace accy

@@ -31,6 +31,7 @@ void Queue::wait(const Event& event) const {
 void Queue::synchronize() const {
   state_->stream().synchronize();
   state_->device().collect();
+  state_->faults().check();
 }
 
 QueueScope::QueueScope(const Queue& queue) : queue_(queue), link_{&detail::state_of(queue), detail::innermost_scope} {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "jit/backend.hpp"
+#include "runtime/faults.hpp"
 #include "runtime/pool.hpp"
 
 namespace accy::detail {
@@ -27,6 +28,7 @@ class QueueState {
     return *stream_;
   }
   [[nodiscard]] Pool& pool() { return pool_; }
+  [[nodiscard]] FaultLog& faults() { return faults_; }
 
   /// Holds later work back until the work given to `other` so far is done.
   void follow(const QueueState& other) const {
@@ -39,6 +41,7 @@ class QueueState {
   DeviceState& device_;
   std::unique_ptr<jit::Stream> stream_;
   Pool pool_;
+  FaultLog faults_{*this};
 };
 
 }  // namespace accy::detail

@@ -122,6 +122,7 @@ void Storage::give_back() noexcept {
   if (is_forked_child && !device_.is_host()) return;  // The memory is the parent's.
   try {
     dismiss_guests();
+    if (doubts_.any()) doubts_.clear();
     DeviceState& device = device_;
     if (bytes_ == 0) {
       auto owner = std::move(owner_);

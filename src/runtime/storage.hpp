@@ -23,6 +23,7 @@ class Storage {
 
   [[nodiscard]] DeviceState& device() const { return device_; }
   [[nodiscard]] jit::Address address() const { return address_; }
+  [[nodiscard]] Doubts& doubts() { return doubts_; }
 
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
   /// The last reference may go as soon as the work that uses the storage has been given to its queues.
@@ -35,6 +36,7 @@ class Storage {
   /// Call before giving `queue`, which is of the same device, work that touches the storage.
   void note_use(QueueState& queue, bool writes) {
     if (&queue != &home_ && !device_.is_host()) note_guest(queue, writes);
+    if (writes && doubts_.any()) doubts_.forget_reported();
   }
   /// Notes a read on `queue`, and holds it back until the writes given to other queues so far are done.
   void read_after_writes(QueueState& queue);
@@ -65,6 +67,7 @@ class Storage {
   std::size_t bytes_;  ///< What the driver gave; 0 when borrowed.
   std::atomic<std::size_t> references_{1};
   std::atomic<Guest*> guests_{nullptr};
+  Doubts doubts_;
   std::shared_ptr<const void> owner_;
 };
 

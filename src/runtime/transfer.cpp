@@ -48,6 +48,7 @@ QueueState& queue_for(const TensorRef& tensor) { return tensor.buffer.storage->d
 void copy_on(QueueState& queue, const TensorRef& to, const TensorRef& from) {
   if (is_contiguous(to) && is_contiguous(from)) {
     to.buffer.storage->note_use(queue, true);
+    to.buffer.storage->doubts().inherit(from.buffer.storage->doubts());
     queue.stream().copy(to.buffer.address, from.buffer.address, bytes_of(from));
     return;
   }
@@ -102,6 +103,7 @@ void upload(const TensorRef& to, std::span<const std::byte> from) {
 }
 
 void download(std::span<std::byte> to, const TensorRef& from) {
+  from.buffer.storage->doubts().check();
   if (to.empty()) return;
   QueueState& queue = queue_for(from);
   from.buffer.storage->read_after_writes(queue);

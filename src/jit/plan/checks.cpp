@@ -63,7 +63,8 @@ class Deferral {
     }
 
     if (term.kind == TermKind::reduce && mark != no_term) {
-      mark = terms_.add({.kind = TermKind::reduce, .op = Op::maximum, .dtype = DType::u64, .operands = {mark, no_term, no_term}});
+      mark = terms_.add(
+          {.kind = TermKind::reduce, .op = Op::maximum, .dtype = DType::u64, .operands = {mark, no_term, no_term}});
     } else if (term.kind == TermKind::check && Fault(term.payload) == Fault::element) {
       const TermId code = flip_sign(terms_.compute(Op::cast, DType::u64, {operand(1)}));
       mark = either(mark, chosen(operand(0), no_term, terms_.apply(Op::maximum, code, terms_.number(DType::u64, 1))));
@@ -91,8 +92,10 @@ class Deferral {
     for (std::size_t k = 0; k < 3; ++k) std::ranges::copy(input_run(loop, k, 3), std::back_inserter(runs[k]));
     const auto add_state = [&](TermId first) {
       runs[1].push_back(first);
-      return runs[0].emplace_back(terms_.add(
-          {.kind = TermKind::parameter, .dtype = terms_[first].dtype, .payload = next_parameter_++, .level = old.level}));
+      return runs[0].emplace_back(terms_.add({.kind = TermKind::parameter,
+                                              .dtype = terms_[first].dtype,
+                                              .payload = next_parameter_++,
+                                              .level = old.level}));
     };
     if (!is_counted) {
       for (std::size_t k = 0; k < runs[0].size(); ++k) runs[2][k] = terms_.where(condition, runs[2][k], runs[0][k]);

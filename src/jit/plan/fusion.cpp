@@ -42,10 +42,7 @@ Footprint footprint_of(const Stage& stage, Place place, const Layout& whole) {
 /// A sort or a scatter moves elements. A check or a loop that waits on data must not meet a value already replaced, as
 /// threads that only repeat the work of others may.
 bool may_run_in_place(const Stage& stage) {
-  return !stage.accumulates() && std::ranges::none_of(stage.terms, [&](const Term& term) {
-    const bool waits = term.kind == TermKind::loop && (term.operands[1] == no_term || stage[term.operands[0]].axes != 0);
-    return term.kind == TermKind::sort || term.kind == TermKind::check || waits;
-  });
+  return !stage.accumulates() && !stage.has(TermKind::sort) && !stage.has(TermKind::check) && !stage.has_uneven_loops();
 }
 
 /// Drops the axes of a reduction or a total that turned out not to be needed.
@@ -65,7 +62,8 @@ bool runs_in_place(const Stage& stage, Place load, Place store) {
     return a.atom == b.atom && a.factor.value == b.factor.value;
   };
   if (from.offset != to.offset || size_of(from.dtype) != size_of(to.dtype) ||
-      !std::ranges::equal(stage[load.position].summands, stage[store.position].summands, same) || !may_run_in_place(stage)) {
+      !std::ranges::equal(stage[load.position].summands, stage[store.position].summands, same) ||
+      !may_run_in_place(stage)) {
     return false;
   }
   // One thread stores a row's value while others may still need the old one for their columns.
@@ -211,7 +209,8 @@ class Walk final : public StageInputs {
   void add_statement(std::uint32_t time) {
     const ir::Statement& statement = program_.statements[time];
     if (!scatters_directly(statement)) return add_store(time, statement.value);
-    if (const ir::NodeId base = program_.nodes[statement.value].operands[0]; !is_held(base, time)) add_store(time, base);
+    if (const ir::NodeId base = program_.nodes[statement.value].operands[0]; !is_held(base, time))
+      add_store(time, base);
     close_stage();
     const Layout& target = buffers_[statement.buffer];
     if (const auto place = accumulate(statement.value, target))

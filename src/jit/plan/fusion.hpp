@@ -28,6 +28,7 @@ struct Fusion {
 };
 
 /// With `checks_indices`, an `element` that is out of range and is used spoils the launch.
-Fusion fuse(const Program& program, const Arguments& arguments, const Shapes& shapes, Fit fit, bool checks_indices = false);
+Fusion fuse(const Program& program, const Arguments& arguments, const Shapes& shapes, Fit fit,
+            bool checks_indices = false);
 
 }  // namespace accy::jit

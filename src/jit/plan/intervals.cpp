@@ -32,7 +32,8 @@ Interval of_op(Op op, Interval a, Interval b, Interval c) {
     case Op::modulo: return divides ? Interval{0, b.greatest - 1} : Interval{};
     case Op::remainder: return b.least > 0 ? Interval{0, b.greatest - 1} : Interval{};
     case Op::shift_right: return a.least >= 0 && b.within(0, 63) ? Interval{0, a.greatest >> b.least} : Interval{};
-    case Op::bit_and: return b.least >= 0 ? Interval{0, b.greatest} : a.least >= 0 ? Interval{0, a.greatest} : Interval{};
+    case Op::bit_and:
+      return b.least >= 0 ? Interval{0, b.greatest} : a.least >= 0 ? Interval{0, a.greatest} : Interval{};
     default: return {};
   }
 }
@@ -82,7 +83,8 @@ Interval interval_of(const Stage& stage, const Term& term, std::span<const Inter
       for (const auto& [atom, factor] : term.summands) sum = sum + known[atom] * exactly(factor.value);
       return sum;
     }
-    case TermKind::quotient: return {0, std::max<std::int64_t>(known[term.operands[0]].greatest, 0) / term.amount.value};
+    case TermKind::quotient:
+      return {0, std::max<std::int64_t>(known[term.operands[0]].greatest, 0) / term.amount.value};
     case TermKind::compute: return of_compute(stage, term, known);
     case TermKind::bounded:
       return term.operands[1] == no_term ? known[term.operands[0]] : below(known[term.operands[1]].greatest);

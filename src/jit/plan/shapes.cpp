@@ -92,7 +92,8 @@ class Inference {
   [[nodiscard]] std::optional<Size> number_of(const ir::Node& node) const {
     if (node.rank != 0 || is_float(node.dtype)) return std::nullopt;
     if (node.op == Op::literal) return Size{integer_value(node.dtype, node.payload)};
-    if (node.op == Op::scalar && std::ranges::binary_search(shaping_, node.payload)) return Size{integer_value(node.dtype, arguments_.scalars[node.payload]), false};
+    if (node.op == Op::scalar && std::ranges::binary_search(shaping_, node.payload))
+      return Size{integer_value(node.dtype, arguments_.scalars[node.payload]), false};
     if (node.op == Op::extent) return shapes_.nodes[node.operands[0]][node.payload];
     if (!is_elementwise(node.op)) return std::nullopt;
     Bits bits[3] = {};
@@ -220,8 +221,9 @@ class Inference {
     const Extents values = values_of(shapes_.nodes[node.operands[2]]);
     if (values != values_of(shapes_.nodes[node.operands[1]]) || values.size() + 1 < base.size() ||
         !std::equal(base.rbegin(), base.rend() - 1, values.rbegin())) {
-      fail(ErrorCode::shape_mismatch, context("scatter_add"), ": the values do not fit the indices and the target: ",
-           describe(node.operands[2]), ", ", describe(node.operands[1]), ", ", describe(node.operands[0]));
+      fail(ErrorCode::shape_mismatch, context("scatter_add"),
+           ": the values do not fit the indices and the target: ", describe(node.operands[2]), ", ",
+           describe(node.operands[1]), ", ", describe(node.operands[0]));
     }
     return shapes_.nodes[node.operands[0]];
   }
@@ -325,7 +327,8 @@ std::vector<std::uint32_t> shaping_scalars(const Program& program) {
     if (node.op == Op::list) shapes[node.operands[0]] = true;
     if (!shapes[id]) continue;
     if (node.op == Op::scalar && !is_float(node.dtype)) scalars.push_back(static_cast<std::uint32_t>(node.payload));
-    for (int k = 0; is_elementwise(node.op) && !is_float(node.dtype) && k < info(node.op).arity; ++k) shapes[node.operands[k]] = true;
+    for (int k = 0; is_elementwise(node.op) && !is_float(node.dtype) && k < info(node.op).arity; ++k)
+      shapes[node.operands[k]] = true;
   }
   std::ranges::sort(scalars);
   return scalars;

@@ -48,6 +48,20 @@ bool Stage::is_affine(TermId position) const {
                              [&](const Summand& summand) { return terms[summand.atom].kind == TermKind::variable; });
 }
 
+bool Stage::is_direct(TermId position) const {
+  return std::ranges::all_of(terms[position].summands, [&](const Summand& summand) {
+    const Term& atom = terms[summand.atom];
+    return atom.kind == TermKind::variable || (atom.kind == TermKind::quotient && is_direct(atom.operands[0]));
+  });
+}
+
+TermId Stage::seen_through(TermId atom) const {
+  const Term& term = terms[atom];
+  const bool keeps_whole = term.kind == TermKind::bounded && Bound(term.payload) == Bound::none &&
+                           terms[term.operands[0]].kind == TermKind::position;
+  return keeps_whole ? term.operands[0] : no_term;
+}
+
 TermId Stage::find(TermKind kind) const {
   const auto found = std::ranges::find(terms, kind, &Term::kind);
   return found == terms.end() ? no_term : static_cast<TermId>(found - terms.begin());
@@ -67,6 +81,12 @@ bool Stage::runs_in_place() const {
              const View& from = views[term.payload];
              return from.origin == views[store.view].origin && from.offset == views[store.view].offset;
            });
+  });
+}
+
+bool Stage::has_uneven_loops() const {
+  return std::ranges::any_of(terms, [&](const Term& term) {
+    return term.kind == TermKind::loop && (term.operands[1] == no_term || terms[term.operands[0]].axes != 0);
   });
 }
 
@@ -111,7 +131,7 @@ namespace {
 std::string describe(Size size) { return text(size.value, size.fixed ? "" : "?"); }
 
 std::string describe(const Term& term) {
-  constexpr std::string_view bounds[] = {"in range", "clamp", "wrap"};
+  constexpr std::string_view bounds[] = {"in range", "clamp", "wrap", "wrap once"};
   constexpr std::string_view scans[] = {"inclusive scan", "exclusive scan", "total"};
   std::string out;
   switch (term.kind) {
@@ -156,8 +176,9 @@ std::string to_string(const Stage& stage) {
     out += text("  %", id, ": ", stage[id].dtype, " = ", describe(stage[id]), "\n");
   }
   for (const Store& store : stage.stores) {
-    out += text("  view", store.view, "[%", store.position, store.accumulates ? "] += %" : "] <- %", store.value,
-                store.guard == no_term ? "" : text(" if %", store.guard), "\n");
+    out +=
+        text("  view", store.view, "[%", store.position, store.accumulates ? "] += %" : "] <- %", store.value,
+             store.guard == no_term ? "" : text(" if %", store.guard), store.interior ? " in the interior" : "", "\n");
   }
   return out;
 }

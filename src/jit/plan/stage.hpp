@@ -10,6 +10,7 @@
 
 #include <accy/ir/binders.hpp>
 
+#include "jit/plan/faults.hpp"
 #include "jit/plan/size.hpp"
 
 namespace accy::jit {
@@ -51,14 +52,13 @@ enum class TermKind : std::uint8_t {
 };
 
 enum class Bound : std::uint8_t {
-  /// It is known to be in range, and the extent may be absent. The term keeps the index whole, so that its neighbours share a view and a stride.
+  /// It is known to be in range, and the extent may be absent. The term keeps the index whole, so that its neighbours
+  /// share a view and a stride.
   none,
   clamp,
   wrap,
   wrap_once,  ///< The same as `wrap`, for an index that is less than one extent out of range.
 };
-
-enum class Fault : std::uint8_t { none, take, scatter, element, loop_limit };
 
 struct Summand {
   TermId atom = no_term;
@@ -209,6 +209,10 @@ struct Stage {
   [[nodiscard]] AxisSet uneven_axes(TermId position) const;
   /// Whether a position is made of axes alone.
   [[nodiscard]] bool is_affine(TermId position) const;
+  /// Whether it is made of axes and their quotients, and so can be worked out at any point, even past the end.
+  [[nodiscard]] bool is_direct(TermId position) const;
+  /// The position that an atom only keeps whole, or `no_term` for any other atom.
+  [[nodiscard]] TermId seen_through(TermId atom) const;
   /// The first term of a kind, or `no_term`.
   [[nodiscard]] TermId find(TermKind kind) const;
   [[nodiscard]] bool has(TermKind kind) const { return find(kind) != no_term; }
@@ -218,6 +222,8 @@ struct Stage {
   /// Whether it may load an element that it also stores. If so it does both at the same point, and it does not sort or
   /// accumulate.
   [[nodiscard]] bool runs_in_place() const;
+  /// Whether its points may differ in how long their loops run.
+  [[nodiscard]] bool has_uneven_loops() const;
   [[nodiscard]] bool may_fault() const { return loop_limit != 0 || has(TermKind::check); }
 };
 

@@ -100,7 +100,8 @@ std::optional<TermId> StageBuilder::open(Frame& frame) {
   if (id != own_ && (inputs_.is_stored(id) || (is_closed && node.op == Op::materialize)))
     return load_stored(frame.request);
   if (const auto& number = shapes_.numbers[id]; number && node.dtype == DType::i64 && node.op != Op::literal &&
-                                                knows_sizes() && exactly(number->value).within(-largest_index, largest_index)) {
+                                                knows_sizes() &&
+                                                exactly(number->value).within(-largest_index, largest_index)) {
     return terms_.position(*number);
   }
   switch (node.op) {

@@ -80,7 +80,7 @@ class StageBuilder {
     Index index;
   };
   /// The node, its index, the guard and the values of its free variables: all that a term depends on.
-  using Key = boost::container::small_vector<std::uint32_t, 8>;
+  using Key = std::vector<std::uint32_t>;
   /// A shape whose elements the stage visits once each.
   struct Domain {
     Shape shape;
@@ -112,7 +112,6 @@ class StageBuilder {
   // stage_rows.cpp
   std::optional<TermId> open_reduction(Frame& frame);
   TermId close_reduction(const Frame& frame);
-  [[nodiscard]] bool prefers_loop(ir::NodeId reduction, Size count);
   [[nodiscard]] std::optional<AxisSet> rows_of(ir::NodeId node, const Index& index);
   std::optional<Index> fuse(ir::NodeId reduction, const Index& index);
   bool choose_columns(ir::NodeId reduction, AxisSet rows);

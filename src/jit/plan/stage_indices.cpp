@@ -36,7 +36,8 @@ TermId StageBuilder::as_position(TermId term) {
 TermId StageBuilder::arithmetic(Term term) {
   const Op op = term.op;
   const bool divides = op == Op::divide || op == Op::floor_divide;
-  if (term.dtype != DType::i64 || !(op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::negate || divides))
+  if (term.dtype != DType::i64 ||
+      !(op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::negate || divides))
     return terms_.add(std::move(term));
   TermId a = op == Op::negate ? as_position(terms_.number(DType::i64, 0)) : as_position(term.operands[0]);
   TermId b = as_position(term.operands[op == Op::negate ? 0 : 1]);
@@ -44,7 +45,8 @@ TermId StageBuilder::arithmetic(Term term) {
 
   if (op == Op::multiply && terms_[a].summands.empty()) std::swap(a, b);
   const Size number = terms_[b].amount;
-  const double size = op == Op::multiply ? magnitude(terms_, a) * magnitude(terms_, b) : magnitude(terms_, a) + magnitude(terms_, b);
+  const double size =
+      op == Op::multiply ? magnitude(terms_, a) * magnitude(terms_, b) : magnitude(terms_, a) + magnitude(terms_, b);
   const bool is_linear = (op != Op::multiply && !divides) || terms_[b].summands.empty();
   if (!is_linear || size > largest_index || (divides && (number.value < 1 || terms_.interval(a).least < 0)))
     return terms_.add(std::move(term));
@@ -129,7 +131,8 @@ Place StageBuilder::accumulate(ir::NodeId scatter, const Layout& target) {
   const Index index = *admit(shapes_.nodes[node.operands[2]]);
   // Every point of the stage adds a value, so no reduction may give it further axes.
   in_order_ = Request{scatter, index};
-  const Checked first = check_index(element(node.operands[1], index), scatter, 0, ir::OutOfRange::fault, Fault::scatter);
+  const Checked first =
+      check_index(element(node.operands[1], index), scatter, 0, ir::OutOfRange::fault, Fault::scatter);
   Index to = trailing(index, node.rank - 1);
   // A constant index would move the view away from the target's first element.
   const bool is_fixed = terms_[first.position].summands.empty();

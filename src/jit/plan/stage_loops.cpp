@@ -23,7 +23,8 @@ constexpr std::int64_t largest_likely_count = std::int64_t{1} << 28U;
 
 int StageBuilder::enter_level() {
   if (level_ == std::numeric_limits<std::uint64_t>::digits)
-    fail(ErrorCode::limit_exceeded, "call of \"", program_.signature->name, "\": loops nest more than ", level_, " deep");
+    fail(ErrorCode::limit_exceeded, "call of \"", program_.signature->name, "\": loops nest more than ", level_,
+         " deep");
   return level_++;
 }
 
@@ -33,7 +34,8 @@ StageBuilder::Values StageBuilder::parameters_like(const Values& values, int lev
   return parameters;
 }
 
-StageBuilder::Values StageBuilder::close_loop(Term loop, const Values& states, const Values& first, const Values& next) {
+StageBuilder::Values StageBuilder::close_loop(Term loop, const Values& states, const Values& first,
+                                              const Values& next) {
   --level_;
   for (const Values* run : {&states, &first, &next}) loop.inputs.insert(loop.inputs.end(), run->begin(), run->end());
   const TermId term = terms_.add(std::move(loop));
@@ -62,14 +64,15 @@ StageBuilder::Values StageBuilder::repeat(TermId count, std::int64_t body_size, 
 
   const Interval range = knows_sizes() ? terms_.interval(count) : Interval{};
   const bool is_small = range.greatest <= largest_likely_count;
-  const bool is_narrow = range.within(std::numeric_limits<std::int32_t>::min(), std::numeric_limits<std::int32_t>::max());
+  const bool is_narrow =
+      range.within(std::numeric_limits<std::int32_t>::min(), std::numeric_limits<std::int32_t>::max());
   const int level = enter_level();
   const TermId counter = terms_.parameter(is_narrow ? DType::i32 : DType::i64, level, count);
   const Values states = parameters_like(first, level);
   const bool is_position = is_small || terms_[count].kind == TermKind::position;
   if (is_position) terms_.stage().reach = std::max(terms_.stage().reach, terms_.interval(count).greatest);
-  const Values next =
-      step(is_position ? terms_.position({0}, {{counter, {1}}}) : terms_.compute(Op::cast, DType::i64, {counter}), states);
+  const Values next = step(
+      is_position ? terms_.position({0}, {{counter, {1}}}) : terms_.compute(Op::cast, DType::i64, {counter}), states);
   return close_loop({.kind = TermKind::loop,
                      .operands = {count, counter, no_term},
                      .level = level,

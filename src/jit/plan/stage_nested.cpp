@@ -42,7 +42,8 @@ void add_compensated(Terms& terms, TermId& total, TermId& error, TermId more) {
   const TermId sum = terms.apply(Op::add, total, corrected);
   const TermId lost = terms.apply(Op::subtract, terms.apply(Op::subtract, sum, total), corrected);
   // Once the sum is not finite its error means nothing, and would turn an infinity into NaN.
-  const TermId finite = terms.apply(Op::less, terms.compute(Op::abs, dtype, {lost}), identity_of(terms, Op::minimum, dtype));
+  const TermId finite =
+      terms.apply(Op::less, terms.compute(Op::abs, dtype, {lost}), identity_of(terms, Op::minimum, dtype));
   error = terms.where(finite, lost, terms.number(dtype, 0));
   total = sum;
 }
@@ -78,7 +79,9 @@ StageBuilder::Values StageBuilder::reduce_in_loop(const std::vector<ir::NodeId>&
   for (const ir::NodeId id : reductions) {
     const ir::Node& node = program_.nodes[id];
     const DType given = program_.nodes[node.operands[0]].dtype;
-    const DType dtype = is_half(given) ? DType::f32 : given == DType::boolean && finds_position(node.op) ? DType::u8 : given;
+    const DType dtype = is_half(given)                                       ? DType::f32
+                        : given == DType::boolean && finds_position(node.op) ? DType::u8
+                                                                             : given;
     if (node.op == Op::sum && is_float(dtype)) sums.push_back(states.size());
     states.push_back(identity_of(terms_, combining_op(node), dtype));
   }
@@ -96,7 +99,8 @@ StageBuilder::Values StageBuilder::reduce_in_loop(const std::vector<ir::NodeId>&
         next[k] = terms_.compute(combining_op(node), terms_[value].dtype, {next[k], value}, node.math);
         continue;
       }
-      const TermId better = node.op == Op::argmax ? precedes(terms_, next[k], value, true) : precedes(terms_, value, next[k], false);
+      const TermId better =
+          node.op == Op::argmax ? precedes(terms_, next[k], value, true) : precedes(terms_, value, next[k], false);
       next[k] = terms_.where(better, value, next[k]);
       next[place] = terms_.where(better, counter, next[place]);
       ++place;
@@ -166,9 +170,10 @@ StageBuilder::Values StageBuilder::nested_scan(ir::NodeId scan, const Index& ind
   if (terms_.known(length, 1) && scan_kind(node) != ir::ScanKind::exclusive) return elements(node.operands[0], index);
   const Values identities = elements(node.operands[1], {});
   if (terms_.known(length, 0) || terms_.known(length, 1)) return identities;
-  const TermId count = scan_kind(node) == ir::ScanKind::total
-                           ? terms_.position(length)
-                           : terms_.position({scan_kind(node) == ir::ScanKind::inclusive ? 1 : 0}, {{index[axis], {1}}});
+  const TermId count =
+      scan_kind(node) == ir::ScanKind::total
+          ? terms_.position(length)
+          : terms_.position({scan_kind(node) == ir::ScanKind::inclusive ? 1 : 0}, {{index[axis], {1}}});
   return repeat(count, usual_body, identities, [&](TermId counter, const Values& states) {
     Index at = index;
     at[axis] = counter;
@@ -198,7 +203,8 @@ TermId StageBuilder::nested_sort(ir::NodeId sort, const Index& index) {
       return Values{terms_.apply(Op::add, earlier[0], terms_.compute(Op::cast, DType::i64, {before}))};
     };
     const TermId rank = repeat(length, usual_body, {terms_.number(DType::i64, 0)}, count_earlier).front();
-    return Values{terms_.where(terms_.apply(Op::equal, rank, index[axis]), node.op == Op::sort ? key : place, found[0])};
+    return Values{
+        terms_.where(terms_.apply(Op::equal, rank, index[axis]), node.op == Op::sort ? key : place, found[0])};
   };
   return repeat(length, usual_body, {terms_.number(node.dtype, 0)}, choose).front();
 }

@@ -5,7 +5,6 @@
 // row, joins the stage. A scan or a sort divides them likewise, and has the stage to itself. What does not fit is
 // stored by a stage of its own, or becomes a loop if it depends on a variable.
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "jit/plan/stage_builder.hpp"
@@ -17,9 +16,6 @@ using ir::Op;
 
 /// A nested reduction of up to this many elements is not worth a team of threads.
 constexpr std::int64_t longest_window = 64;
-/// With this many rows, a thread for each fills a large device.
-constexpr std::int64_t many_rows = 16384;
-constexpr std::int64_t longest_serial_row = std::int64_t{1} << 17U;
 
 }  // namespace
 
@@ -45,7 +41,8 @@ std::optional<TermId> StageBuilder::open_reduction(Frame& frame) {
     return terms_.number(node.dtype, identity);
   }
   const Index index = within(terms_, frame.request.index, shapes_.nodes[id]);
-  const auto inner = terms_.known(count, 1) ? index : prefers_loop(id, count) ? std::nullopt : fuse(id, index);
+  const bool is_window = !variables_.is_closed(id) && count.value <= longest_window;
+  const auto inner = terms_.known(count, 1) ? index : is_window ? std::nullopt : fuse(id, index);
   if (!inner) return variables_.is_closed(id) ? load_stored(frame.request) : nested_reduction({id, index}, count);
   frame.operands.push_back({node.operands[0], *inner});
   return std::nullopt;
@@ -67,27 +64,6 @@ TermId StageBuilder::close_reduction(const Frame& frame) {
   }
   term.operands[0] = element;
   return terms_.compute(Op::cast, node.dtype, {terms_.add(std::move(term))});
-}
-
-/// A loop in each thread suits a short window. It also suits all pairs of many rows and columns, where threads that
-/// step through the columns together share every load.
-bool StageBuilder::prefers_loop(ir::NodeId reduction, Size count) {
-  if (variables_.is_closed(reduction)) return false;
-  if (count.value <= longest_window) return true;
-  std::int64_t rows = 1;
-  for (const Axis& axis : terms_.stage().axes) rows *= axis.extent.value;
-  if (rows < many_rows || count.value > longest_serial_row) return false;
-
-  std::set<ir::NodeId> seen;
-  for (std::vector<ir::NodeId> pending{reduction}; !pending.empty();) {
-    const ir::Node& node = program_.nodes[pending.back()];
-    if (node.op == Op::element && variables_.binders(pending.back()).size() > 1) return false;
-    pending.pop_back();
-    for_each_source(node, [&](ir::NodeId source, int /*operand*/) {
-      if (!variables_.is_closed(source) && seen.insert(source).second) pending.push_back(source);
-    });
-  }
-  return true;
 }
 
 /// The axes that the node changes along at this index. Anything but one axis at a time would compute some results more

@@ -48,10 +48,9 @@ class Staging {
     for (const auto& [producer, reads] : reads_) {
       const Cost cost = cost_of(producer);
       const double again = reads.count * share(producer) / elements(producer) - 1;
-      const bool is_dear =
-          fit == Fit::any_layout
-              ? reads.copies > 1 && program_.nodes[producer].op != Op::read
-              : cost.nodes > 1 && (again * cost.operations > round_trip || reads.copies * cost.nodes > most_inlined);
+      const bool is_dear = fit == Fit::any_layout ? reads.copies > 1 && program_.nodes[producer].op != Op::read
+                                                  : cost.nodes > 1 && (again * cost.operations > round_trip ||
+                                                                       reads.copies * cost.nodes > most_inlined);
       stored[producer] = is_dear && variables_.is_closed(producer);
       costs_[producer] = stored[producer] ? Cost{} : cost;
     }
@@ -114,7 +113,8 @@ class Staging {
         if (node.op == Op::element) own.operations *= share(node.operands[0]);
       } else if (!is_loaded(id)) {
         // The arithmetic of indices mostly ends up in addresses.
-        const bool is_free = info(node.op).cost == 0 || (node.dtype == DType::i64 && node.rank == 0 && node.op <= Op::multiply);
+        const bool is_free =
+            info(node.op).cost == 0 || (node.dtype == DType::i64 && node.rank == 0 && node.op <= Op::multiply);
         own = is_free ? Cost{0, 0} : Cost{static_cast<double>(info(node.op).cost), 1};
       }
       total.operations += own.operations * (variables_.is_closed(id) ? 1 : evaluations(id) / elements(producer));

@@ -139,17 +139,18 @@ TermId Terms::bounded(TermId index, TermId extent, Bound bound) {
   return position({0}, {{atom, {1}}});
 }
 
-TermId Terms::in_range(TermId index) {
-  if (stage_[index].kind != TermKind::position) return bounded(index, no_term, Bound::none);
+TermId Terms::opened(TermId index) {
   auto summands = stage_[index].summands;
   for (Summand& summand : summands) {
-    const Term& atom = stage_[summand.atom];
-    if (atom.kind == TermKind::bounded && atom.operands[1] == no_term &&
-        stage_[atom.operands[0]].kind == TermKind::position) {
-      summand.atom = atom.operands[0];
-    }
+    const TermId inner = stage_.seen_through(summand.atom);
+    if (inner != no_term && stage_[summand.atom].operands[1] == no_term) summand.atom = inner;
   }
-  index = position(stage_[index].amount, std::span(summands.data(), summands.size()));
+  return position(stage_[index].amount, std::span(summands.data(), summands.size()));
+}
+
+TermId Terms::in_range(TermId index) {
+  if (stage_[index].kind != TermKind::position) return bounded(index, no_term, Bound::none);
+  index = opened(index);
   const bool is_shifted = stage_[index].amount != Size{0} && !stage_[index].summands.empty();
   return is_shifted ? bounded(index, no_term, Bound::none) : index;
 }

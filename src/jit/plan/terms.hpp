@@ -77,6 +77,8 @@ class Terms {
   TermId bounded(TermId index, TermId extent, Bound bound);
   /// The same for one that is known to be in range. Equal indices give one term, however they were reached.
   TermId in_range(TermId index);
+  /// The position with what `in_range` keeps whole written out.
+  TermId opened(TermId index);
 
   /// `index` is broadcast against the layout's shape.
   Place place(const Layout& layout, const Index& index);

@@ -80,6 +80,14 @@ AxisOrder order_axes(const Stage& stage, Fit fit) {
   return order;
 }
 
+bool takes_all_pairs(const Stage& stage) {
+  const AxisSet columns = stage.columns();
+  const auto of_pair = [&](TermId term) {
+    return (stage[term].axes & columns) != 0 && (stage[term].axes & ~columns) != 0;
+  };
+  return std::ranges::none_of(traffic_of(stage), of_pair, &Traffic::position);
+}
+
 Size extent_of(const Stage& stage, const AxisList& axes) {
   Size extent{1};
   for (const std::size_t axis : axes) extent = extent * stage.axes[axis].extent;
@@ -100,7 +108,7 @@ std::optional<Transposition> find_transposition(const Stage& stage, AxisList axe
   const AxisList columns = take_run(stage, axes, axes.size() - 1);
   if (axes.empty() || extent_of(stage, columns).value < shortest_tiled_run) return std::nullopt;
   for (const Term& term : stage.terms) {
-    if (term.kind != TermKind::load || stage.uneven_axes(term.operands[0]) != 0) continue;
+    if (term.kind != TermKind::load || !stage.is_affine(term.operands[0])) continue;
     if (std::abs(stage.factor(term.operands[0], columns.back()).value) < shortest_tiled_run) continue;
     for (std::size_t k = 0; k < axes.size(); ++k) {
       if (stage.factor(term.operands[0], axes[k]).value != 1) continue;
@@ -115,7 +123,7 @@ std::optional<Transposition> find_transposition(const Stage& stage, AxisList axe
 std::vector<TermId> transposed_loads(const Stage& stage) {
   std::vector<TermId> loads;
   for (TermId id = 0; id < stage.terms.size() && loads.size() < most_transposed_loads; ++id) {
-    if (stage[id].kind != TermKind::load) continue;
+    if (stage[id].kind != TermKind::load || !stage.is_direct(stage[id].operands[0])) continue;
     const TermId position = stage[id].operands[0];
     if ((stage.uneven_axes(position) & ~axis_bit(batch_axis)) == 0 && stage.factor(position, row_axis).value == 1 &&
         std::abs(stage.factor(position, column_axis).value) > 1) {

@@ -21,6 +21,10 @@ struct AxisOrder {
 
 AxisOrder order_axes(const Stage& stage, Fit fit);
 
+/// Whether a reduction pairs every row with every column, and loads nothing that belongs to a pair. Lanes that hold
+/// rows then share each load.
+bool takes_all_pairs(const Stage& stage);
+
 Size extent_of(const Stage& stage, const AxisList& axes);
 
 /// Removes and gives the axes from `axes[last]` outwards that every access walks as if they were one.

@@ -2,6 +2,7 @@
 #include "jit/schedule/blueprint.hpp"
 
 #include <bit>
+#include <map>
 
 namespace accy::jit {
 namespace {
@@ -37,7 +38,9 @@ std::string Blueprint::key() const {
         s.compensated, s.narrow, s.peeled, s.prefetch, s.rows_per_group, s.row_blocks, s.piece_length, s.pieces,
         row_blocks_divisor, pieces_divisor, s.transposed.size(), stage.terms.size(), stage.views.size());
   for (const TermId load : s.transposed) write(load);
-  write(s.ledger.has_value());
+  write(s.ledger.has_value(), s.interior ? s.interior->rows : 0, fault_word);
+  for (std::size_t axis = 0; s.interior && axis <= column_axis; ++axis)
+    write(s.interior->begin[axis], s.interior->end[axis]);
   if (s.ledger) write(s.ledger->view, s.ledger->record_words, s.ledger->patience);
   for (const Axis& axis : stage.axes) write(axis.extent, axis.reduced);
   for (const Term& t : stage.terms) {
@@ -48,7 +51,8 @@ std::string Blueprint::key() const {
   }
   for (const View& view : stage.views) write(view.dtype, view.read_only);
   for (const Store& store : stage.stores)
-    write(store.view, store.position, store.value, store.alignment, store.streaming, store.guard + 1, store.extent);
+    write(store.view, store.position, store.value, store.alignment, store.streaming, store.interior, store.guard + 1,
+          store.extent);
   write(stage.loop_limit);
   return write.take();
 }
@@ -81,16 +85,34 @@ std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_sca
     call.patches.push_back({add_word(view.offset), view.origin});
     view = {.dtype = view.dtype, .read_only = view.read_only};
   }
+  // The reads of a window step by one stride. Code for any layout, which may not rely on that, is never narrow.
+  const bool shares_strides = schedule.narrow && (schedule.interior || stage.has(TermKind::bounded));
+  std::map<std::int64_t, Size> strides;
+  const auto pass_stride = [&](Size& size) {
+    if (size.fixed || !shares_strides) return pass(size);
+    const auto [entry, is_new] = strides.try_emplace(size.value, size);
+    if (is_new) pass(entry->second);
+    size = entry->second;
+  };
   for (Term& term : stage.terms) {
     if (term.kind == TermKind::scalar) {
       call.patches.push_back({add_word(0), first_scalar + static_cast<std::uint32_t>(term.payload)});
       term.payload = call.patches.back().word;
     }
     term.kind == TermKind::quotient ? pass_divisor(term.amount) : pass(term.amount);
-    for (Summand& summand : term.summands) pass(summand.factor);
+    for (Summand& summand : term.summands) pass_stride(summand.factor);
     term.trips = 0;
   }
   for (Store& store : stage.stores) pass(store.extent);
+  for (std::size_t axis = 0; schedule.interior && axis <= column_axis; ++axis) {
+    pass(schedule.interior->begin[axis]);
+    pass(schedule.interior->end[axis]);
+  }
+  if (stage.may_fault()) {
+    blueprint.fault_word = add_word(0);
+    call.patches.push_back({blueprint.fault_word, first_scalar - 1});
+    if (stage.loop_limit != 0) add_word(2);
+  }
 
   // The outermost of batch, row block and piece is what is left of the group's number, and needs no count.
   Size& batches = stage.axes[batch_axis].extent;

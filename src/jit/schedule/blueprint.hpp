@@ -19,6 +19,8 @@ struct Blueprint {
   Schedule schedule;
   Size row_blocks_divisor{1};
   Size pieces_divisor{1};
+  /// If the stage may fault, the word with the address of the `FaultRecord`. Under a loop limit the next holds 2.
+  std::uint32_t fault_word = 0;
 
   /// Equal exactly for equal blueprints.
   [[nodiscard]] std::string key() const;
@@ -27,7 +29,7 @@ struct Blueprint {
 /// A word to which a launch adds the address of a buffer or the bits of a scalar.
 struct Patch {
   std::uint32_t word = 0;
-  /// Counts through the kernel's buffers, then the temporaries as one, then its scalars.
+  /// Counts through the kernel's buffers, then the temporaries as one, then the fault record, then its scalars.
   std::uint32_t source = 0;
 };
 

@@ -31,7 +31,10 @@ class CoreScheduler {
     unroll_ = tuned_or(tuning_.unroll, widest_step / lanes_, std::min(cost <= 32 ? 4 : 2, widest_step / lanes_));
     cores_ = context.reproducible ? nominal_cores : context.profile.compute_units;
     const double cycles = work_.bytes() / bytes_per_cycle + work_.operations / lanes;
-    const double most = cores_ == 1 ? 1 : cores_ * (tuning_.waves > 0 ? tuning_.waves : 4);
+    const double most = cores_ == 1 ? 1
+                                    : cores_ * (tuning_.waves > 0          ? tuning_.waves
+                                                : stage.has_uneven_loops() ? 32
+                                                                           : 4);
     tasks_ = static_cast<std::int64_t>(std::clamp(cycles / shortest_task, 1.0, most));
     if (tasks_ > cores_) tasks_ -= tasks_ % cores_;
   }

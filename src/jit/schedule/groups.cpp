@@ -14,6 +14,8 @@ constexpr int threads_per_unit = 2048;
 constexpr int most_resident_elements = 32;
 /// A thread that takes fewer elements than this does not repay the extra launches of a split.
 constexpr int shortest_split_share = 16;
+/// Enough for every lane of a few subgroups to hold one.
+constexpr int many_rows = 256;
 
 class GroupScheduler {
  public:
@@ -27,7 +29,9 @@ class GroupScheduler {
         most_threads_(power_below(profile_.limits.threads_per_group, 1024)),
         device_threads_(std::int64_t{profile_.compute_units} * threads_per_unit),
         general_(context.fit == Fit::any_layout) {
-    const int lanes = general_ ? 1 : std::clamp(profile_.vector_bytes / work_.widest_access, 1, 16);
+    // A loop gives a thread work enough, and lanes would have to wait for each other.
+    const int lanes =
+        general_ || stage.has(TermKind::loop) ? 1 : std::clamp(profile_.vector_bytes / work_.widest_access, 1, 16);
     lanes_ = tuned_or(tuning_.lanes, lanes, lanes);
   }
 
@@ -38,7 +42,8 @@ class GroupScheduler {
     }
     Launch launch{flatten(stage_, {}, order_.rows, order_.columns, context_.fit), {.skeleton = Skeleton::gpu_rows}};
     const std::optional<int> team = requested_team(launch.stage);
-    if (order_.rows_are_innermost && !team) {
+    const bool shares_loads = !general_ && takes_all_pairs(stage_) && extent_of(stage_, order_.rows).value >= many_rows;
+    if ((order_.rows_are_innermost || shares_loads) && !team) {
       across(launch);
     } else {
       along(launch, team);
@@ -74,9 +79,11 @@ class GroupScheduler {
     Launch launch{flatten(stage_, {}, {}, order_.rows, context_.fit), {.skeleton = Skeleton::gpu_map}};
     Schedule& schedule = launch.schedule;
     const Size length = launch.stage.axes[column_axis].extent;
-    schedule.threads = threads_or(256);
+    const bool loops = stage_.has(TermKind::loop);
+    // Small groups spread a few long loops evenly over the device.
+    schedule.threads = threads_or(!loops || general_ ? 256 : length.value < device_threads_ ? 64 : 128);
     schedule.lanes = length.value < lanes_ ? 1 : lanes_;
-    const bool large = !general_ && length.value >= 4 * device_threads_ * schedule.lanes;
+    const bool large = !general_ && !loops && length.value >= 4 * device_threads_ * schedule.lanes;
     const int step_bytes = schedule.lanes * work_.widest_access;
     schedule.unroll = tuned_or(tuning_.unroll, 8, large ? std::clamp(16 / step_bytes, 1, 4) : 1);
     schedule.ragged = schedule.lanes > 1 && (!length.fixed || length.value % schedule.lanes != 0);

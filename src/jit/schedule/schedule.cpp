@@ -7,6 +7,7 @@
 #include "jit/schedule/devices.hpp"
 #include "jit/schedule/scans.hpp"
 #include "jit/schedule/split.hpp"
+#include "jit/schedule/stencils.hpp"
 #include "jit/text.hpp"
 
 namespace accy::jit {
@@ -26,6 +27,8 @@ SkeletonFacts facts_of(Skeleton skeleton) {
     case Skeleton::gpu_rows: return {"row pipeline"};
     case Skeleton::cpu_scan: return {"scan on cores", true};
     case Skeleton::gpu_scan: return {"scan"};
+    case Skeleton::cpu_stencil: return {"stencil on cores", true};
+    case Skeleton::gpu_stencil: return {"stencil"};
   }
   return {};
 }
@@ -54,6 +57,7 @@ std::int64_t Launch::groups() const {
 
 std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
   if (stage.has(TermKind::scan)) return schedule_scan(stage, context, temporaries);
+  if (auto stencil = schedule_stencil(stage, context)) return {std::move(*stencil)};
   return schedule_rows(stage, context, temporaries);
 }
 
@@ -69,6 +73,7 @@ std::string to_string(const Schedule& schedule) {
   if (schedule.skeleton == Skeleton::gpu_rows || schedule.skeleton == Skeleton::gpu_scan)
     out += text(" team=", schedule.team);
   out += text(" lanes=", schedule.lanes, " unroll=", schedule.unroll);
+  if (schedule.interior) out += text(" rows=", schedule.interior->rows);
   if (schedule.tile != 0) out += text(" tile=", schedule.tile);
   out += text(" row_blocks=", schedule.row_blocks.value, " pieces=", schedule.pieces.value);
   const std::pair<bool, std::string_view> flags[] = {

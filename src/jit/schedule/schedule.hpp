@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -29,6 +30,8 @@ enum class Skeleton : std::uint8_t {
   gpu_rows,   ///< A team of threads takes each row.
   cpu_scan,
   gpu_scan,
+  cpu_stencil,  ///< A map with an interior, where a step takes several rows and checks no index.
+  gpu_stencil,
 };
 
 /// A temporary of 32-bit words, cleared before the launch, through which the groups of a scan pass on their totals. It
@@ -44,6 +47,13 @@ struct Ledger {
   int patience = 0;
 
   [[nodiscard]] int words_at_once() const { return std::min(record_words, 4); }
+};
+
+/// The batches, rows and columns within which a stencil's indices are known to be in range. The ends are exclusive.
+struct Interior {
+  std::array<Size, 3> begin;
+  std::array<Size, 3> end;
+  int rows = 1;  ///< A step takes this many. The stores of each kind come row by row.
 };
 
 struct Schedule {
@@ -64,6 +74,7 @@ struct Schedule {
   bool prefetch = false;     ///< The next row is fetched while this one is computed.
   std::vector<TermId> transposed;  ///< The loads that go through a tile.
   std::optional<Ledger> ledger{};  ///< Of a scan that looks back.
+  std::optional<Interior> interior{};
 
   Size rows_per_group{1};
   Size row_blocks{1};
@@ -84,7 +95,8 @@ struct ScheduleContext {
   const ScheduleText* row_schedule = nullptr;
   const ScheduleText* scan_schedule = nullptr;
   Tuning tuning{};
-  bool may_split = true;  ///< Whether the columns of a reduction may be divided among groups.
+  bool may_split = true;        ///< Whether the columns of a reduction may be divided among groups.
+  bool checks_indices = false;  ///< Whether `x(i, j)` out of range spoils the launch.
 
   /// For a small stage that a scheduler adds, to which no choice made for the stage that it serves applies.
   [[nodiscard]] ScheduleContext for_helper() const {

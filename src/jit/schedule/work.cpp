@@ -4,6 +4,30 @@
 #include <algorithm>
 
 namespace accy::jit {
+namespace {
+
+/// A term is worked out `trips` times at each point of `axes`.
+struct Repeats {
+  AxisSet axes = 0;
+  double trips = 1;
+};
+
+std::vector<Repeats> repeats_of(const Stage& stage) {
+  std::vector<Repeats> repeats(stage.terms.size());
+  for (auto id = static_cast<TermId>(stage.terms.size()); id-- > 0;) {
+    const Term& term = stage[id];
+    repeats[id].axes |= term.axes;
+    Repeats inside = repeats[id];
+    if (term.kind == TermKind::loop) inside.trips *= static_cast<double>(term.trips);
+    term.for_each_input([&](TermId input) {
+      if (stage[input].levels == 0) return;
+      repeats[input] = {repeats[input].axes | inside.axes, std::max(repeats[input].trips, inside.trips)};
+    });
+  }
+  return repeats;
+}
+
+}  // namespace
 
 double points_of(const Stage& stage, AxisSet axes) {
   double points = 1;
@@ -20,17 +44,26 @@ Work measure(const Stage& stage) {
     if ((axes & inner) != 0) work.widest_access = std::max(work.widest_access, size_of(dtype));
     return size_of(dtype) * points_of(stage, axes);
   };
-  for (const Term& term : stage.terms) {
-    if (term.kind == TermKind::load) work.bytes_read += access(term.dtype, term.axes);
-    if (term.kind == TermKind::compute) work.operations += info(term.op).cost * points_of(stage, term.axes);
+  const std::vector<Repeats> repeats = repeats_of(stage);
+  std::vector<double> read(stage.views.size());
+  for (TermId id = 0; id < stage.terms.size(); ++id) {
+    const Term& term = stage[id];
+    const auto [axes, trips] = repeats[id];
+    if (term.kind == TermKind::load) read[term.payload] = std::max(read[term.payload], access(term.dtype, term.axes));
+    if (term.kind == TermKind::load && term.levels != 0) work.operations += trips * points_of(stage, axes);
+    if (term.kind == TermKind::compute) work.operations += info(term.op).cost * trips * points_of(stage, axes);
     if (term.kind == TermKind::reduce) work.operations += info(term.op).cost * work.points;
-    if (term.kind == TermKind::compute && (term.axes & inner) != 0) {
+    if (term.kind == TermKind::compute &&
+        ((term.levels != 0 && term.dtype != DType::i64 ? axes : term.axes) & inner) != 0) {
       work.widest_value = std::max(work.widest_value, is_half(term.dtype) ? 4 : size_of(term.dtype));
     }
   }
-  for (const Store& store : stage.stores) {
-    work.bytes_written += access(stage.views[store.view].dtype, stage[store.position].axes);
-  }
+  for (const double bytes : read) work.bytes_read += bytes;
+  // The stores of a stencil's rows, and of its interior, share their view.
+  std::vector<double> written(stage.views.size());
+  for (const Store& store : stage.stores)
+    written[store.view] = access(stage.views[store.view].dtype, stage[store.position].axes);
+  for (const double bytes : written) work.bytes_written += bytes;
   work.widest_value = std::max(work.widest_value, work.widest_access);
   return work;
 }

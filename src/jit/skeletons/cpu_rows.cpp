@@ -36,7 +36,8 @@ std::vector<Kept> choose_kept(Frame& frame) {
   std::vector<int> cost(stage.terms.size());
   for (TermId id = 0; id < stage.terms.size(); ++id) {
     const Term& term = stage[id];
-    if (!has_axis(term.axes, column_axis)) continue;
+    if (!has_axis(term.axes, column_axis) || term.levels != 0) continue;
+    if (term.kind == TermKind::project) cost[id] = worth_keeping;
     if (term.kind == TermKind::load && stage.factor(term.operands[0], column_axis) != Size{1}) cost[id] = worth_keeping;
     if (term.kind != TermKind::compute) continue;
     cost[id] = info(term.op).cost;
@@ -106,7 +107,8 @@ class Rows {
     const Scope next_row = group_.at(row_axis, row_ + 1);
     Scope next = next_row.over(column_axis, step.first, step.lanes);
     for (const Term& term : frame_.stage.terms) {
-      if (term.kind != TermKind::load || !has_axis(term.axes, row_axis)) continue;
+      if (term.kind != TermKind::load || !has_axis(term.axes, row_axis) || !frame_.stage.is_direct(term.operands[0]))
+        continue;
       const Value first = next.consecutive(term.operands[0]);
       for (int lane = 0; first && lane < step.lanes; lane += cache_line / size_of(term.dtype)) {
         builder_.prefetch(static_cast<kir::MemoryId>(term.payload), first + lane);

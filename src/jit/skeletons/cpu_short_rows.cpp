@@ -110,7 +110,9 @@ class ShortRows {
     for (TermId id = 0; id < stage_.terms.size(); ++id) {
       const Term& term = stage_[id];
       const bool per_column = has_axis(term.axes, column_axis);
-      if (term.kind != TermKind::load || term.operands[1] != no_term || (!per_column && !is_first_column)) continue;
+      if (term.kind != TermKind::load || term.operands[1] != no_term || !stage_.is_direct(term.operands[0]) ||
+          (!per_column && !is_first_column))
+        continue;
       const auto offsets = lane_offsets(stage_, term.operands[0], step_.lanes);
       if (!offsets) continue;
       const auto [least, greatest] = std::ranges::minmax(*offsets);

@@ -21,6 +21,7 @@ Frame::Frame(const Blueprint& blueprint, kir::Kernel& kernel)
   for (std::uint32_t view = 0; view < stage.views.size(); ++view) {
     builder.declare({.element = stage.views[view].dtype, .word = view, .read_only = stage.views[view].read_only});
   }
+  if (stage.may_fault()) faults.emplace(builder, blueprint);
 }
 
 Value Frame::size(Size size, DType type) {

@@ -3,6 +3,7 @@
 
 #include "jit/kir/builder.hpp"
 #include "jit/schedule/blueprint.hpp"
+#include "jit/skeletons/fault_writer.hpp"
 
 namespace accy::jit {
 
@@ -30,6 +31,7 @@ class Frame {
   const DType index_type;
   /// Of positions that differ from lane to lane.
   const DType lane_type;
+  std::optional<FaultWriter> faults;  ///< If the stage may fault.
 
   Value index(std::int64_t value) { return builder.integer({index_type}, value); }
   Value size(Size size, DType type);

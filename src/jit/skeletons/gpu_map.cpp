@@ -65,7 +65,8 @@ void build_gpu_tiles(Frame& frame) {
                       (row < share.row_end) & (column < share.column_end)});
     // The other loads need not wait for the barrier.
     for (TermId id = 0; id < frame.stage.terms.size(); ++id) {
-      if (frame.stage[id].kind == TermKind::load && std::ranges::count(schedule.transposed, id) == 0)
+      if (frame.stage[id].kind == TermKind::load && frame.stage.is_direct(frame.stage[id].operands[0]) &&
+          std::ranges::count(schedule.transposed, id) == 0)
         chunks.back().scope.value(id);
     }
   }

@@ -70,6 +70,17 @@ Value Scope::evaluate(TermId id) {
     case TermKind::quotient:
       return frame_.divide(term.uniform ? address(term.operands[0]).first : position(term.operands[0]), term.amount);
     case TermKind::load: return load(term);
+    case TermKind::bounded:
+    case TermKind::inside: return bounded(term);
+    case TermKind::check: {
+      const Value holds = value(term.operands[0]);
+      frame_.faults->report(Fault(term.payload), kir::both(mask_, ~holds), value(term.operands[1]));
+      return holds;
+    }
+    case TermKind::project:
+      if (frame_.stage[term.operands[0]].kind != TermKind::loop) break;
+      run_loop(term.operands[0]);
+      return find(id);
     case TermKind::compute: {
       if (term.op == ir::Op::cast) return builder.cast(find(term.operands[0]), term.dtype);
       if (term.op == ir::Op::bit_cast) return builder.bit_cast(find(term.operands[0]), term.dtype);
@@ -84,9 +95,8 @@ Value Scope::evaluate(TermId id) {
 
 std::vector<Value> Scope::apply(TermId scan, std::span<const Value> left, std::span<const Value> right) {
   const ScanParts parts(frame_.stage[scan]);
-  Scope inner = at(piece_axis, along_[piece_axis]);
+  Scope inner = under({});
   inner.lanes_ = 1;
-  inner.mask_ = {};
   for (std::size_t k = 0; k < left.size(); ++k) {
     inner.define(parts.left[k], left[k]);
     inner.define(parts.right[k], right[k]);
@@ -97,37 +107,75 @@ std::vector<Value> Scope::apply(TermId scan, std::span<const Value> left, std::s
   return results;
 }
 
+/// An index that is not a position is compared in 64 bits, and only then narrowed.
+Value Scope::bounded(const Term& term) {
+  kir::Builder& builder = frame_.builder;
+  const bool is_position = frame_.stage[term.operands[0]].kind == TermKind::position;
+  Value index = is_position ? position(term.operands[0]) : value(term.operands[0]);
+  if (term.kind == TermKind::bounded && Bound(term.payload) == Bound::none)
+    return builder.cast(index, frame_.lane_type);
+  const Value extent = builder.cast(position(term.operands[1]), index.element());
+  if (term.kind == TermKind::inside) {
+    const DType plain = index.element() == DType::i32 ? DType::u32 : DType::u64;
+    return builder.cast(index, plain) < builder.cast(extent, plain);
+  }
+  switch (Bound(term.payload)) {
+    case Bound::wrap: index = builder.compute(ir::Op::remainder, {index, extent}); break;
+    case Bound::wrap_once:
+      index = where(index < 0, index + extent, where(index < extent, index, index - extent));
+      break;
+    default: index = maximum(minimum(index, extent - 1), 0); break;
+  }
+  return builder.cast(index, frame_.lane_type);
+}
+
 Scope::Address Scope::address(TermId position) {
   kir::Builder& builder = frame_.builder;
   const Term& term = frame_.stage[position];
-  Address address{frame_.size(term.amount)};
+  Address sum = term.amount.fixed ? Address{frame_.index(0), term.amount.value} : Address{frame_.size(term.amount)};
   const auto vary = [&](Value by, Size factor) {
     by = by * frame_.size(factor, frame_.lane_type);
-    address.varying = address.varying ? address.varying + by : by;
+    sum.varying = sum.varying ? sum.varying + by : by;
   };
   for (const auto& [id, factor] : term.summands) {
     const Term& atom = frame_.stage[id];
-    const bool is_axis = atom.kind == TermKind::variable;
-    const Value at = is_axis ? along_[atom.payload] : value(id);
-    if (at.lanes() > 1) {
-      vary(builder.cast(at, frame_.lane_type), factor);
+    Address part{frame_.index(0)};
+    if (atom.kind == TermKind::variable) {
+      part = {along_[atom.payload], 0, atom.payload == vector_axis_ && lanes_ > 1 ? 1 : 0};
+    } else if (const TermId inner = frame_.stage.seen_through(id); inner != no_term) {
+      part = address(inner);
+    } else {
+      part.first = value(id);
+    }
+    if (part.first.lanes() > 1) {
+      vary(builder.cast(part.first, frame_.lane_type), factor);
       continue;
     }
-    address.first = address.first + builder.cast(at, frame_.index_type) * frame_.size(factor);
-    if (!is_axis || atom.payload != vector_axis_ || lanes_ == 1) continue;
+    if (part.varying) vary(part.varying, factor);
     if (factor == Size{1}) {
-      address.ramp = true;
+      sum.first = sum.first + builder.cast(part.first, frame_.index_type);
+      sum.offset += part.offset;
     } else {
-      vary(builder.iota({frame_.lane_type, lanes_}), factor);
+      sum.first = sum.first + (builder.cast(part.first, frame_.index_type) + part.offset) * frame_.size(factor);
+    }
+    if (factor.fixed) {
+      sum.ramp += part.ramp * factor.value;
+    } else if (part.ramp != 0) {
+      vary(builder.iota({frame_.lane_type, lanes_}) * part.ramp, factor);
     }
   }
-  return address;
+  return sum;
+}
+
+/// The offset is added in 64 bits, where it can become part of the instruction that makes the access.
+Value Scope::start(const Address& address) {
+  return address.offset == 0 ? address.first : frame_.builder.cast(address.first, DType::i64) + address.offset;
 }
 
 Value Scope::spread(const Address& address) {
-  if (!address.ramp && !address.varying) return address.first;
-  Value all = frame_.builder.cast(address.first, frame_.lane_type);
-  if (address.ramp) all = all + frame_.builder.iota({frame_.lane_type, lanes_});
+  if (address.is_scalar()) return address.first + address.offset;
+  Value all = frame_.builder.cast(address.first + address.offset, frame_.lane_type);
+  if (address.ramp != 0) all = all + frame_.builder.iota({frame_.lane_type, lanes_}) * address.ramp;
   return address.varying ? all + address.varying : all;
 }
 
@@ -138,26 +186,24 @@ Value Scope::position(TermId term) {
 
 Value Scope::consecutive(TermId position) {
   const Address found = address(position);
-  return found.ramp && !found.varying ? found.first : Value{};
+  return found.is_consecutive() ? found.first + found.offset : Value{};
 }
 
 Value Scope::load(const Term& term) {
   kir::Builder& builder = frame_.builder;
   const auto memory = static_cast<kir::MemoryId>(term.payload);
-  const TermId position = term.operands[0];
-  const Address from = address(position);
-  if (!from.varying) {
-    return from.ramp ? builder.load(memory, from.first, lanes_, mask_, {.alignment = term.alignment})
-                     : builder.load(memory, from.first);
-  }
-  if (!mask_ && frame_.stage.factor(position, vector_axis_) == Size{-1} &&
-      !has_axis(frame_.stage.uneven_axes(position), vector_axis_)) {
-    const Value backwards = builder.load(memory, from.first - (lanes_ - 1), lanes_);
+  const Address from = address(term.operands[0]);
+  const Value guard = term.operands[1] == no_term ? Value{} : value(term.operands[1]);
+  if (from.is_scalar()) return builder.load(memory, start(from), 1, guard);
+  const Value mask = kir::both(mask_, guard);
+  if (from.is_consecutive()) return builder.load(memory, start(from), lanes_, mask, {.alignment = term.alignment});
+  if (!mask && from.ramp == -1 && !from.varying) {
+    const Value backwards = builder.load(memory, start(from) - (lanes_ - 1), lanes_);
     std::vector<std::uint8_t> reversal(lanes_);
     std::iota(reversal.rbegin(), reversal.rend(), 0);
     return builder.shuffle(backwards, backwards, std::move(reversal));
   }
-  return builder.gather(memory, spread(from), mask_);
+  return builder.gather(memory, spread(from), mask);
 }
 
 void Scope::hoist(int phases) {
@@ -175,8 +221,16 @@ void Scope::hoist(int phases) {
 StoreValues Scope::compute_stores(bool per_column) {
   StoreValues values;
   for (const Store& store : frame_.stage.stores) {
-    if (has_axis(frame_.stage[store.position].axes, column_axis) == per_column)
+    if (!store.interior && has_axis(frame_.stage[store.position].axes, column_axis) == per_column)
       values.emplace_back(&store, value(store.value));
+  }
+  return values;
+}
+
+StoreValues Scope::compute_interior() {
+  StoreValues values;
+  for (const Store& store : frame_.stage.stores) {
+    if (store.interior) values.emplace_back(&store, value(store.value));
   }
   return values;
 }
@@ -185,13 +239,13 @@ void Scope::write(const StoreValues& values) {
   kir::Builder& builder = frame_.builder;
   for (const auto& [store, value] : values) {
     const Address to = address(store->position);
-    if (to.varying) {
+    if (!to.is_scalar() && !to.is_consecutive()) {
       builder.scatter(store->view, spread(to), value, mask_);
     } else {
       // Only the whole vectors of a peeled row are aligned.
       const kir::AccessHints hints =
-          mask_ || !to.ramp ? kir::AccessHints{} : kir::AccessHints{store->alignment, store->streaming};
-      builder.store(store->view, to.first, builder.splat(value, lanes_), mask_, hints);
+          mask_ || to.is_scalar() ? kir::AccessHints{} : kir::AccessHints{store->alignment, store->streaming};
+      builder.store(store->view, start(to), builder.splat(value, lanes_), mask_, hints);
     }
   }
 }

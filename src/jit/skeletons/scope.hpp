@@ -43,14 +43,20 @@ class Scope {
   /// The stores that are made, or that are not made, once for each column. Computing every value before writing any is
   /// what lets a stage run in place.
   StoreValues compute_stores(bool per_column);
+  /// The stores that stand in for the others in a stencil's interior.
+  StoreValues compute_interior();
   void write(const StoreValues& values);
 
  private:
-  /// `first + varying`, plus the lane's number if `ramp`.
+  /// `first + offset + ramp * lane + varying`.
   struct Address {
     Value first;
-    bool ramp = false;
+    std::int64_t offset = 0;
+    std::int64_t ramp = 0;
     Value varying{};
+
+    [[nodiscard]] bool is_consecutive() const { return ramp == 1 && !varying; }
+    [[nodiscard]] bool is_scalar() const { return ramp == 0 && !varying; }
   };
 
   Scope(const Scope& parent, std::size_t axis, Value position);
@@ -58,8 +64,20 @@ class Scope {
   [[nodiscard]] Value find(TermId term) const;
   Value evaluate(TermId id);
   Address address(TermId position);
+  Value start(const Address& address);
   Value spread(const Address& address);
   Value load(const Term& term);
+  Value bounded(const Term& term);
+
+  // scope_loops.cpp
+  /// A scope at the same point, for values that last one step of a loop.
+  [[nodiscard]] Scope under(Value mask) const;
+  bool hoist_invariants(const Term& loop);
+  void run_loop(TermId id);
+  void run_counted(const Term& loop, const std::vector<kir::Local>& states);
+  void run_while(const Term& loop, const std::vector<kir::Local>& states);
+  [[nodiscard]] Scope enter_step(const Term& loop, const std::vector<kir::Local>& states, Value mask) const;
+  void finish_step(const Term& loop, const std::vector<kir::Local>& states, Value active);
 
   Frame& frame_;
   const Scope* parent_ = nullptr;

@@ -8,6 +8,7 @@ namespace {
 
 const char* name_of(const Stage& stage) {
   if (stage.has(TermKind::scan)) return "accy_scan";
+  if (std::ranges::any_of(stage.stores, &Store::interior)) return "accy_stencil";
   return stage.phase_count() == 0 ? "accy_map" : "accy_reduce";
 }
 
@@ -24,7 +25,10 @@ kir::Kernel build_kernel(const Blueprint& blueprint) {
     case Skeleton::gpu_rows: build_gpu_rows(frame); break;
     case Skeleton::cpu_scan: build_cpu_scan(frame); break;
     case Skeleton::gpu_scan: build_gpu_scan(frame); break;
+    case Skeleton::cpu_stencil: build_cpu_stencil(frame); break;
+    case Skeleton::gpu_stencil: build_gpu_stencil(frame); break;
   }
+  if (frame.faults) frame.faults->finish();
   return kernel;
 }
 

@@ -18,5 +18,7 @@ void build_gpu_tiles(Frame& frame);
 void build_gpu_rows(Frame& frame);
 void build_cpu_scan(Frame& frame);
 void build_gpu_scan(Frame& frame);
+void build_cpu_stencil(Frame& frame);
+void build_gpu_stencil(Frame& frame);
 
 }  // namespace accy::jit

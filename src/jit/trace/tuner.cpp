@@ -51,6 +51,17 @@ std::vector<Tuning> changes_to_try(const Schedule& schedule) {
       if (schedule.pieces != Size{1}) vary(&Tuning::waves, 0, {8, 16, 64});
       vary_streaming();
       break;
+    case Skeleton::cpu_stencil:
+      // A stencil's unroll is the rows of a step.
+      vary(&Tuning::unroll, schedule.interior->rows, {1, 2, 4, 8});
+      vary_streaming();
+      vary(&Tuning::waves, 0, {1, 16});
+      break;
+    case Skeleton::gpu_stencil:
+      vary(&Tuning::unroll, schedule.interior->rows, {2, 4, 8, 16});
+      vary(&Tuning::threads, schedule.threads, {128, 256, 512});
+      vary_streaming();
+      break;
     case Skeleton::cpu_scan:
       vary_streaming();
       if (schedule.tile != 0) vary(&Tuning::tile, 0, {schedule.tile / 4, schedule.tile / 2, schedule.tile * 2});

@@ -11,10 +11,11 @@ namespace accy::detail {
 Executable::Executable(const jit::Signature& signature, const jit::Plan& plan, std::shared_ptr<const Variant> variant)
     : variant_(std::move(variant)),
       temporary_bytes_(plan.temporary_bytes),
-      sources_(signature.buffers.size() + 1 + signature.scalars.size()) {
+      sources_(signature.buffers.size() + 2 + signature.scalars.size()) {
   for (std::size_t k = 0; k < plan.steps.size(); ++k) {
     const jit::Invocation& invocation = plan.steps[k].invocation;
     if (invocation.groups == 0) continue;
+    if (plan.steps[k].blueprint.stage.may_fault()) fault_name_ = std::make_shared<const std::string>(signature.name);
     Step& step = steps_.emplace_back(Step{&variant_->modules[k]->code(), invocation.groups, invocation.words, {}});
     for (const auto [word, source] : invocation.patches) step.patches.push_back({word, source, invocation.words[word]});
   }
@@ -33,17 +34,21 @@ Executable::Executable(const jit::Signature& signature, const jit::Plan& plan, s
 void Executable::run(const Call& call, QueueState& queue) {
   jit::Stream& stream = queue.stream();
   std::uint64_t* sources = sources_.data();
+  bool is_watched = fault_name_ != nullptr;
   for (std::size_t k = 0; k < call.buffers.size(); ++k) {
     const BufferRef& buffer = call.buffers[k];
     sources[k] = buffer.address;
-    if (buffer.storage != nullptr) buffer.storage->note_use(queue, written_[k] != 0);
+    if (buffer.storage == nullptr) continue;
+    buffer.storage->note_use(queue, written_[k] != 0);
+    is_watched |= buffer.storage->doubts().any();
   }
-  sources += call.buffers.size() + call.results.size() + 1;
+  sources += call.buffers.size() + call.results.size() + 2;
   for (const Bits scalar : call.scalars) *sources++ = scalar;
-  call.results.empty() && temporary_bytes_ == 0 ? run_steps(stream) : run_allocating(call, queue);
+  call.results.empty() && temporary_bytes_ == 0 && !is_watched ? run_steps(stream)
+                                                               : run_allocating(call, queue, is_watched);
 }
 
-void Executable::run_allocating(const Call& call, QueueState& queue) {
+void Executable::run_allocating(const Call& call, QueueState& queue, bool is_watched) {
   boost::container::small_vector<StorageHandle, 4> results;
   for (const Result& result : results_) {
     results.emplace_back(allocate(queue, result.bytes));
@@ -52,11 +57,35 @@ void Executable::run_allocating(const Call& call, QueueState& queue) {
   // The pool is ordered by the queue, so the temporaries may go back to it as soon as the steps are queued.
   const StorageHandle temporaries(temporary_bytes_ != 0 ? allocate(queue, temporary_bytes_) : nullptr);
   if (temporaries) sources_[call.buffers.size() + results.size()] = temporaries->address();
-  run_steps(queue.stream());
+  is_watched ? run_watched(call, queue, {results.data(), results.size()}) : run_steps(queue.stream());
   for (std::size_t k = 0; k < results.size(); ++k) {
     call.results[k].storage = results[k].release();
     std::ranges::copy(results_[k].shape, call.results[k].shape);
   }
+}
+
+/// For a launch that may fault, or that reads what such a launch wrote.
+void Executable::run_watched(const Call& call, QueueState& queue, std::span<const StorageHandle> results) {
+  std::uint64_t& record_address = sources_[call.buffers.size() + results.size() + 1];
+  if (queue.device().is_host()) {
+    jit::FaultRecord record{};
+    record_address = reinterpret_cast<std::uintptr_t>(record.data());
+    run_steps(queue.stream());
+    if (const auto error = error_of(record, fault_name_ ? *fault_name_ : "")) throw Error(*error);
+    return;
+  }
+
+  const FaultLog::Entry entry = fault_name_ ? queue.faults().open(fault_name_) : FaultLog::Entry{};
+  const auto mark = [&](Storage& output) {
+    for (const BufferRef& buffer : call.buffers) output.doubts().inherit(buffer.storage->doubts());
+    if (fault_name_) output.doubts().add(entry.suspects);
+  };
+  for (std::size_t k = 0; k < call.buffers.size(); ++k) {
+    if (written_[k] != 0) mark(*call.buffers[k].storage);
+  }
+  for (const StorageHandle& result : results) mark(*result);
+  record_address = entry.record;
+  run_steps(queue.stream());
 }
 
 void Executable::run_steps(jit::Stream& stream) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/launch/device_kernel.hpp"
+#include "runtime/storage.hpp"
 
 namespace accy::detail {
 
@@ -33,15 +34,17 @@ class Executable {
     std::size_t bytes;
   };
 
-  void run_allocating(const Call& call, QueueState& queue);
+  void run_allocating(const Call& call, QueueState& queue, bool is_watched);
   void run_steps(jit::Stream& stream);
+  void run_watched(const Call& call, QueueState& queue, std::span<const StorageHandle> results);
 
   std::shared_ptr<const Variant> variant_;
   std::vector<Step> steps_;
   std::vector<Result> results_;
   std::size_t temporary_bytes_;
-  std::vector<std::uint8_t> written_;   ///< For each buffer that the caller gives.
-  std::vector<std::uint64_t> sources_;  ///< What patches add to their words.
+  std::shared_ptr<const std::string> fault_name_;  ///< The kernel's name, if a step may fault.
+  std::vector<std::uint8_t> written_;              ///< For each buffer that the caller gives.
+  std::vector<std::uint64_t> sources_;             ///< What patches add to their words.
 };
 
 }  // namespace accy::detail

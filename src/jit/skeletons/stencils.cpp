@@ -1,0 +1,144 @@
+// Stencils on cores and in groups. Both take a block of rows at a time, and choose for each run of columns between the
+// stores that check their indices and those of the interior.
+#include <algorithm>
+
+#include "jit/skeletons/chunks.hpp"
+#include "jit/skeletons/skeletons.hpp"
+#include "jit/skeletons/sweep.hpp"
+
+namespace accy::jit {
+namespace {
+
+/// A border narrower than this is quicker one column at a time than by gathers.
+constexpr int narrow_border = 4;
+
+/// The rows of one step. A block that would pass the last row is moved back, and stores only the rows that are its own.
+class Block {
+ public:
+  Block(Frame& frame, const Scope& group, const Share& share, Value own)
+      : frame_(frame),
+        interior_(*frame.schedule.interior),
+        batch_(share.batch),
+        own_(own),
+        first_(interior_.rows == 1 ? own : minimum(own, frame.extent(row_axis) - interior_.rows)),
+        scope_(group.at(row_axis, first_)) {}
+
+  [[nodiscard]] const Scope& scope() const { return scope_; }
+  [[nodiscard]] bool has_border() const { return frame_.stage.stores.back().interior; }
+
+  [[nodiscard]] Value covers(std::size_t axis, Value begin, Value end) const {
+    return (frame_.size(interior_.begin[axis]) <= begin) & (end <= frame_.size(interior_.end[axis]));
+  }
+  [[nodiscard]] Value is_inner() const {
+    return covers(batch_axis, batch_, batch_ + 1) & covers(row_axis, first_, first_ + interior_.rows);
+  }
+
+  void store(std::vector<Chunk>& chunks, bool in_interior) const {
+    std::vector<StoreValues> values;
+    values.reserve(chunks.size());
+    for (Chunk& chunk : chunks)
+      values.push_back(in_interior && has_border() ? chunk.scope.compute_interior() : chunk.scope.compute_stores(true));
+    const std::ptrdiff_t per_row = std::ssize(values.front()) / interior_.rows;
+    for (std::size_t k = 0; k < chunks.size(); ++k) {
+      for (int row = 0; row < interior_.rows; ++row) {
+        const auto begin = values[k].begin() + row * per_row;
+        const auto write = [&] { chunks[k].scope.write({begin, begin + per_row}); };
+        const Value wanted = kir::both(chunks[k].valid, row + 1 < interior_.rows ? own_ <= first_ + row : Value{});
+        wanted ? frame_.builder.if_(wanted, write) : write();
+      }
+    }
+  }
+
+  void store(const Step& step, bool in_interior) const {
+    std::vector<Chunk> one{{scope_.over(column_axis, step.first, step.lanes, step.mask)}};
+    store(one, in_interior);
+  }
+
+ private:
+  Frame& frame_;
+  const Interior& interior_;
+  Value batch_;
+  Value own_;
+  Value first_;
+  Scope scope_;
+};
+
+/// Loads what is the same everywhere. Anything more might be a read that only the interior may make.
+void load_constants(Frame& frame, Scope& group) {
+  for (TermId id = 0; id < frame.stage.terms.size(); ++id) {
+    const Term& term = frame.stage[id];
+    if (term.kind == TermKind::load && term.axes == 0 && term.levels == 0) group.value(id);
+  }
+}
+
+/// Visits the two ends of a run that lie outside its middle, with one copy of the code.
+void for_both_ends(Frame& frame, const std::array<Value, 4>& bounds, const std::function<void(Value, Value)>& body) {
+  frame.builder.for_(frame.index(0), frame.index(2), 1, [&](Value end) {
+    const Value is_first = equal(end, 0);
+    body(where(is_first, bounds[0], bounds[2]), where(is_first, bounds[1], bounds[3]));
+  });
+}
+
+}  // namespace
+
+void build_cpu_stencil(Frame& frame) {
+  const Schedule& schedule = frame.schedule;
+  const Share share = frame.share();
+  Scope group(frame, share);
+  load_constants(frame, group);
+  frame.builder.for_(share.row_begin, share.row_end, schedule.interior->rows, [&](Value row) {
+    const Block block(frame, group, share, row);
+    const StepBody checked = [&](const Step& step) { block.store(step, false); };
+    const StepBody unchecked = [&](const Step& step) { block.store(step, true); };
+    Value left = share.column_begin;
+    Value right = share.column_end;
+    if (block.has_border()) {
+      const Value begin = minimum(maximum(frame.size(schedule.interior->begin[column_axis]), left), right);
+      left = where(block.is_inner(), begin, right);
+      right = maximum(minimum(frame.size(schedule.interior->end[column_axis]), right), left);
+    }
+
+    // Whole vectors start at multiples of their length, which is what the alignment of stores assumes.
+    const Value aligned = minimum((left + (schedule.lanes - 1)) & -schedule.lanes, right);
+    const Value tail = wide_end(frame, aligned, right);
+    sweep_wide(frame, aligned, tail, unchecked);
+    for_both_ends(frame, {left, aligned, tail, right},
+                  [&](Value begin, Value end) { sweep_masked(frame, begin, end, unchecked); });
+    if (!block.has_border()) return;
+    for_both_ends(frame, {share.column_begin, left, right, share.column_end}, [&](Value begin, Value end) {
+      frame.builder.if_(
+          end - begin < narrow_border,
+          [&] { frame.builder.for_(begin, end, 1, [&](Value column) { checked({column}); }); },
+          [&] { sweep_masked(frame, begin, end, checked); });
+    });
+  });
+}
+
+void build_gpu_stencil(Frame& frame) {
+  const Schedule& schedule = frame.schedule;
+  const Share share = frame.share();
+  Scope group(frame, share);
+  const Value row = share.row_begin + frame.divide(frame.thread(), {schedule.team}) * schedule.interior->rows;
+  const Value member = frame.thread() & (schedule.team - 1);
+  const Value first = share.column_begin + member;
+  frame.builder.if_((row < share.row_end) & (first < share.column_end), [&] {
+    const Block block(frame, group, share, row);
+    const auto store = [&](bool in_interior) {
+      std::vector<Chunk> chunks{{block.scope().at(column_axis, first)}};
+      for (int k = 1; k < schedule.unroll; ++k) {
+        const Value column = first + k * schedule.team;
+        chunks.push_back(
+            {block.scope().at(column_axis, minimum(column, share.column_end - 1)), column < share.column_end});
+      }
+      block.store(chunks, in_interior);
+    };
+    if (!block.has_border()) return store(true);
+    // A subgroup chooses as one, since it would otherwise wait while both ways are taken.
+    const Value begin = share.column_begin + (member & -schedule.subgroup);
+    const Value end = minimum(begin + (schedule.unroll - 1) * schedule.team + schedule.subgroup, share.column_end);
+    frame.builder.if_(
+        block.is_inner() & block.covers(column_axis, begin, end), [&] { store(true); }, [&] { store(false); });
+  });
+}
+
+}  // namespace accy::jit
