@@ -261,7 +261,9 @@ class Emitter {
       case Kind::fence: order_streaming_stores(); return builder_.CreateFence(llvm::AtomicOrdering::AcquireRelease);
       // A group is one thread.
       case Kind::thread_id: return builder_.getInt32(0);
-      case Kind::shuffle_xor: return operands_[0];
+      case Kind::shuffle_xor:
+      case Kind::shuffle_from: return operands_[0];
+      case Kind::ballot: return builder_.CreateZExt(operands_[0], builder_.getInt32Ty());
       case Kind::barrier: return nullptr;
       default: control(instruction); return nullptr;
     }

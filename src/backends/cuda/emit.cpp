@@ -239,6 +239,8 @@ class Emitter {
       case Kind::thread_id: return define(id, "threadIdx.x");
       case Kind::barrier: return line("__syncthreads();");
       case Kind::fence: return line("__threadfence();");
+      case Kind::shuffle_from: return define(id, text("__shfl_sync(~0u, ", names[0], ", ", names[1], ')'));
+      case Kind::ballot: return define(id, text("__ballot_sync(~0u, ", names[0], ')'));
       case Kind::shuffle_xor:
         return define(id, text("__shfl_xor_sync(~0u, ", names[0], ", ", instruction.payload, ')'));
       default: fail(ErrorCode::internal, "cuda: instruction ", id, " of ", kernel_.name, " was not lowered");

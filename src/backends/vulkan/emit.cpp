@@ -60,7 +60,7 @@ class Emitter {
 
   /// Vulkan does not say which invocations form a subgroup, so a kernel that can tell numbers its threads by subgroup.
   Id thread_id(int subgroup_size) {
-    const bool shuffles = std::ranges::count(kernel_.code, Kind::shuffle_xor, &Instruction::kind) > 0;
+    const bool shuffles = std::ranges::any_of(kernel_.code, kir::spans_subgroup, &Instruction::kind);
     if (!shuffles || kernel_.threads % subgroup_size != 0) return built_in(spv::BuiltInLocalInvocationId, 3);
     module_.require(spv::CapabilityGroupNonUniform);
     const Id first =
@@ -144,6 +144,16 @@ class Emitter {
       case Kind::thread_id: return {thread_id_};
       case Kind::barrier: accesses_.barrier(); return {};
       case Kind::fence: accesses_.fence(); return {};
+      case Kind::shuffle_from:
+        module_.require(spv::CapabilityGroupNonUniformShuffle);
+        return {module_.compute(spv::OpGroupNonUniformShuffle, u32_,
+                                {module_.word(spv::ScopeSubgroup), operands[0], operands[1]})};
+      case Kind::ballot: {
+        module_.require(spv::CapabilityGroupNonUniformBallot);
+        const Id words = module_.compute(spv::OpGroupNonUniformBallot, module_.type(DType::u32, 4),
+                                         {module_.word(spv::ScopeSubgroup), operands[0]});
+        return {module_.compute(spv::OpCompositeExtract, u32_, {words, 0})};
+      }
       case Kind::shuffle_xor:
         module_.require(spv::CapabilityGroupNonUniformShuffle);
         return {module_.compute(spv::OpGroupNonUniformShuffleXor, u32_,

@@ -298,5 +298,7 @@ void Builder::fence() { add(Kind::fence, {}, {}); }
 Value Builder::shuffle_xor(Value value, int distance) {
   return add(Kind::shuffle_xor, value.type(), {value}, distance);
 }
+Value Builder::shuffle_from(Value value, Value place) { return add(Kind::shuffle_from, value.type(), {value, place}); }
+Value Builder::ballot(Value condition) { return add(Kind::ballot, {DType::u32}, {condition}); }
 
 }  // namespace accy::kir

@@ -103,6 +103,8 @@ class Builder {
   void barrier();
   void fence();
   Value shuffle_xor(Value value, int distance);
+  Value shuffle_from(Value value, Value place);
+  Value ballot(Value condition);
 
   /// Whether `value` may be used at the current position, that is, its block is still open.
   [[nodiscard]] bool visible(Value value) const { return open_[block_of_[value.id]] != 0; }

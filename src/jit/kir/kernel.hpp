@@ -85,13 +85,19 @@ enum class Kind : std::uint8_t {
   loop_while,  ///< (scalar boolean): leaves the loop when false. Exactly one stands directly in each loop's block.
   loop_end,
 
-  group_id,     ///< i32, below the launch's group count.
-  thread_id,    ///< i32, below `threads`. Each aligned run of the profile's `subgroup_size` ids is one subgroup.
-  barrier,      ///< All threads of the group meet, and then see each other's shared and global writes.
-  fence,        ///< Orders this thread's global accesses for the whole device, as acquire and release.
-  shuffle_xor,  ///< (scalar of any type): the value in the thread whose id is this one's xor the payload, which is
-                ///< below the subgroup size. All threads of the subgroup must reach it together.
+  group_id,      ///< i32, below the launch's group count.
+  thread_id,     ///< i32, below `threads`. Each aligned run of the profile's `subgroup_size` ids is one subgroup.
+  barrier,       ///< All threads of the group meet, and then see each other's shared and global writes.
+  fence,         ///< Orders this thread's global accesses for the whole device, as acquire and release.
+  shuffle_xor,   ///< (scalar of any type): the value in the thread whose id is this one's xor the payload, which is
+                 ///< below the subgroup size. All threads of the subgroup must reach it together.
+  shuffle_from,  ///< (u32, i32 place in the subgroup): the value in that thread. They too must reach it together.
+  /// (scalar boolean): a u32 with a bit for each thread of the subgroup, which has at most 32, set where it holds. They
+  /// too must reach it together.
+  ballot,
 };
+
+inline bool spans_subgroup(Kind kind) { return kind >= Kind::shuffle_xor && kind <= Kind::ballot; }
 
 /// A hint on an `if` whose condition seldom holds, so that the code around it gets the registers.
 inline constexpr std::uint64_t rarely = 1;
@@ -137,7 +143,7 @@ inline bool closes_block(Kind kind) { return kind == Kind::if_else || kind == Ki
 /// Whether other instructions may name it as an operand.
 inline bool has_result(Kind kind) {
   return is_pure(kind) || kind == Kind::load || kind == Kind::gather || kind == Kind::atomic ||
-         kind == Kind::compare_exchange || kind == Kind::local || kind == Kind::get || kind == Kind::shuffle_xor;
+         kind == Kind::compare_exchange || kind == Kind::local || kind == Kind::get || spans_subgroup(kind);
 }
 
 std::string to_string(Type type);

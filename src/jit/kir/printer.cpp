@@ -10,11 +10,11 @@ namespace accy::kir {
 namespace {
 
 constexpr std::string_view kind_names[] = {
-    "constant", "argument", "compute",   "splat",   "iota",    "extract",    "pack",   "shuffle",
-    "any_lane", "load",     "store",     "gather",  "scatter", "prefetch",   "atomic", "compare_exchange",
-    "local",    "get",      "set",       "if",      "else",    "end if",     "loop",   "while",
-    "end loop", "group_id", "thread_id", "barrier", "fence",   "shuffle_xor"};
-static_assert(std::size(kind_names) == static_cast<std::size_t>(Kind::shuffle_xor) + 1);
+    "constant", "argument", "compute",   "splat",   "iota",    "extract",     "pack",         "shuffle",
+    "any_lane", "load",     "store",     "gather",  "scatter", "prefetch",    "atomic",       "compare_exchange",
+    "local",    "get",      "set",       "if",      "else",    "end if",      "loop",         "while",
+    "end loop", "group_id", "thread_id", "barrier", "fence",   "shuffle_xor", "shuffle_from", "ballot"};
+static_assert(std::size(kind_names) == static_cast<std::size_t>(Kind::ballot) + 1);
 
 std::string details(const Instruction& instruction) {
   std::string out;

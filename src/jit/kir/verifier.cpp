@@ -159,6 +159,13 @@ class Verifier {
         require(type.lanes == 1 && instruction.payload < kernel_.argument_words, "no such scalar argument");
         return require_operands(0);
       case Kind::iota: require(is_integer(type.element), "iota gives integers"); return require_operands(0);
+      case Kind::shuffle_from:
+        require_operands(2);
+        return require(type == Type{DType::u32} && operand(0) == type && operand(1) == Type{DType::i32},
+                       "needs a u32 and an i32");
+      case Kind::ballot:
+        require_operands(1);
+        return require(type == Type{DType::u32} && operand(0) == Type{}, "needs a scalar boolean and gives a u32");
       case Kind::shuffle_xor: require(type.lanes == 1, "needs a scalar"); [[fallthrough]];
       case Kind::local:
       case Kind::get: require_operands(1); return require(operand(0) == type, "wrong result type");

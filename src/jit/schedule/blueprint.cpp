@@ -41,6 +41,8 @@ std::string Blueprint::key() const {
   write(s.ledger.has_value(), s.interior ? s.interior->rows : 0, fault_word);
   for (std::size_t axis = 0; s.interior && axis <= column_axis; ++axis)
     write(s.interior->begin[axis], s.interior->end[axis]);
+  write(s.scatter.route, s.scatter.to_target, s.scatter.to_bins, s.scatter.copies, s.scatter.counts, s.scatter.runs,
+        s.radix.digits, s.radix.starts, s.radix.pieces);
   if (s.ledger) write(s.ledger->view, s.ledger->record_words, s.ledger->patience);
   for (const Axis& axis : stage.axes) write(axis.extent, axis.reduced);
   for (const Term& t : stage.terms) {
@@ -113,6 +115,7 @@ std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_sca
     call.patches.push_back({blueprint.fault_word, first_scalar - 1});
     if (stage.loop_limit != 0) add_word(2);
   }
+  pass(schedule.radix.pieces);
 
   // The outermost of batch, row block and piece is what is left of the group's number, and needs no count.
   Size& batches = stage.axes[batch_axis].extent;

@@ -6,6 +6,8 @@
 #include "jit/schedule/accesses.hpp"
 #include "jit/schedule/devices.hpp"
 #include "jit/schedule/scans.hpp"
+#include "jit/schedule/scatters.hpp"
+#include "jit/schedule/sorts.hpp"
 #include "jit/schedule/split.hpp"
 #include "jit/schedule/stencils.hpp"
 #include "jit/text.hpp"
@@ -29,8 +31,22 @@ SkeletonFacts facts_of(Skeleton skeleton) {
     case Skeleton::gpu_scan: return {"scan"};
     case Skeleton::cpu_stencil: return {"stencil on cores", true};
     case Skeleton::gpu_stencil: return {"stencil"};
+    case Skeleton::cpu_scatter: return {"scatter on cores", true};
+    case Skeleton::gpu_scatter: return {"scatter"};
+    case Skeleton::cpu_network: return {"sorting network on cores", true};
+    case Skeleton::gpu_network: return {"sorting network"};
+    case Skeleton::cpu_radix: return {"radix pass on cores", true};
+    case Skeleton::gpu_radix: return {"radix pass"};
   }
   return {};
+}
+
+std::string describe(const Scatter& scatter) {
+  constexpr std::string_view routes[] = {"direct", "owned parts", "private bins", "private bins to slices"};
+  constexpr std::string_view additions[] = {"", " atomic", " atomic", " compare-exchange", " atomic by words"};
+  return text(" ", routes[static_cast<int>(scatter.route)], additions[static_cast<int>(scatter.to_target)],
+              scatter.copies > 1 ? text(" copies=", scatter.copies) : "", scatter.counts ? " counting" : "",
+              scatter.runs ? " runs" : "");
 }
 
 /// Maps and reductions: one launch, or several when few long rows would leave the device idle.
@@ -57,6 +73,8 @@ std::int64_t Launch::groups() const {
 
 std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
   if (stage.has(TermKind::scan)) return schedule_scan(stage, context, temporaries);
+  if (stage.has(TermKind::sort)) return schedule_sort(stage, context, temporaries);
+  if (stage.accumulates()) return schedule_scatter(stage, context, temporaries);
   if (auto stencil = schedule_stencil(stage, context)) return {std::move(*stencil)};
   return schedule_rows(stage, context, temporaries);
 }
@@ -80,6 +98,9 @@ std::string to_string(const Schedule& schedule) {
       {schedule.across, "across"},  {schedule.resident, "resident"}, {schedule.compensated, "compensated"},
       {!schedule.narrow, "64-bit"}, {schedule.prefetch, "prefetch"}, {!schedule.transposed.empty(), "transposing"}};
   for (const auto& [set, name] : flags) out += set ? text(" ", name) : "";
+  if (schedule.skeleton == Skeleton::cpu_scatter || schedule.skeleton == Skeleton::gpu_scatter)
+    out += describe(schedule.scatter);
+  if (schedule.radix.digits != 0) out += text(" digits=", schedule.radix.digits);
   if (schedule.ledger) out += schedule.ledger->patience == 0 ? " look-back" : " look-back with fallback";
   return out;
 }

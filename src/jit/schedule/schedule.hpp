@@ -32,6 +32,48 @@ enum class Skeleton : std::uint8_t {
   gpu_scan,
   cpu_stencil,  ///< A map with an interior, where a step takes several rows and checks no index.
   gpu_stencil,
+  cpu_scatter,
+  gpu_scatter,
+  cpu_network,  ///< Sorts short rows, one in each lane.
+  gpu_network,  ///< Sorts short rows in shared memory.
+  cpu_radix,    ///< Moves each key to its place by one digit.
+  gpu_radix,
+};
+
+/// How a thread adds to an element.
+enum class Addition : std::uint8_t {
+  plain,  ///< No other thread touches the element.
+  atomic,
+  flushing,  ///< Atomic, but tiny f32 values go by compare-exchange, since the atomic would flush subnormals.
+  exchange,  ///< By compare-exchange on the bits.
+  by_words,  ///< A 64-bit integer as two 32-bit atomics and a carry.
+};
+
+/// Where the values of a store that accumulates go.
+enum class Route : std::uint8_t {
+  direct,
+  /// Each batch visits every point, and adds only within its own part of the target. The store's extent is a part's.
+  owned,
+  bins,    ///< Into `tile` bins of the group's own, which it then adds to the target.
+  slices,  ///< The same, but the view has a slice of the store's extent for each group, which the group overwrites.
+};
+
+struct Scatter {
+  Route route = Route::direct;
+  Addition to_target = Addition::plain;
+  Addition to_bins = Addition::plain;
+  int copies = 1;       ///< Of each bin, so that equal indices do not wait for each other.
+  bool counts = false;  ///< The value is an integer constant, so bins need only count, in 32 bits.
+  bool runs = false;    ///< A thread sums its values for as long as their position stays the same.
+};
+
+/// One pass of a radix sort. The second operand of its `sort` term is the digit, and a third is carried along with the
+/// key as result 1.
+struct Radix {
+  int digits = 0;
+  /// The view that says, for each row, digit and piece, where the first such key goes.
+  std::uint32_t starts = 0;
+  Size pieces{0};  ///< The stride of the digits in that view.
 };
 
 /// A temporary of 32-bit words, cleared before the launch, through which the groups of a scan pass on their totals. It
@@ -75,6 +117,8 @@ struct Schedule {
   std::vector<TermId> transposed;  ///< The loads that go through a tile.
   std::optional<Ledger> ledger{};  ///< Of a scan that looks back.
   std::optional<Interior> interior{};
+  Scatter scatter{};
+  Radix radix{};
 
   Size rows_per_group{1};
   Size row_blocks{1};

@@ -9,6 +9,8 @@ namespace {
 const char* name_of(const Stage& stage) {
   if (stage.has(TermKind::scan)) return "accy_scan";
   if (std::ranges::any_of(stage.stores, &Store::interior)) return "accy_stencil";
+  if (stage.has(TermKind::sort)) return "accy_sort";
+  if (stage.accumulates()) return "accy_scatter";
   return stage.phase_count() == 0 ? "accy_map" : "accy_reduce";
 }
 
@@ -27,6 +29,12 @@ kir::Kernel build_kernel(const Blueprint& blueprint) {
     case Skeleton::gpu_scan: build_gpu_scan(frame); break;
     case Skeleton::cpu_stencil: build_cpu_stencil(frame); break;
     case Skeleton::gpu_stencil: build_gpu_stencil(frame); break;
+    case Skeleton::cpu_scatter: build_cpu_scatter(frame); break;
+    case Skeleton::gpu_scatter: build_gpu_scatter(frame); break;
+    case Skeleton::cpu_network: build_cpu_network(frame); break;
+    case Skeleton::gpu_network: build_gpu_network(frame); break;
+    case Skeleton::cpu_radix: build_cpu_radix(frame); break;
+    case Skeleton::gpu_radix: build_gpu_radix(frame); break;
   }
   if (frame.faults) frame.faults->finish();
   return kernel;

@@ -20,5 +20,11 @@ void build_cpu_scan(Frame& frame);
 void build_gpu_scan(Frame& frame);
 void build_cpu_stencil(Frame& frame);
 void build_gpu_stencil(Frame& frame);
+void build_cpu_scatter(Frame& frame);
+void build_gpu_scatter(Frame& frame);
+void build_cpu_network(Frame& frame);
+void build_gpu_network(Frame& frame);
+void build_cpu_radix(Frame& frame);
+void build_gpu_radix(Frame& frame);
 
 }  // namespace accy::jit

@@ -32,6 +32,24 @@ std::vector<Tuning> changes_to_try(const Schedule& schedule) {
         vary(&Tuning::tile, 0, {schedule.tile / 2, schedule.tile * 2});
       vary(&Tuning::lanes, 0, {schedule.lanes / 2});
       break;
+    case Skeleton::cpu_scatter:
+      vary(&Tuning::tile, schedule.scatter.copies, {1, 4});
+      vary(&Tuning::lanes, schedule.lanes, {1, 8});
+      vary(&Tuning::waves, 0, {1, 4});
+      break;
+    case Skeleton::gpu_scatter:
+      vary(&Tuning::unroll, schedule.unroll, {2, 4, 8});
+      vary(&Tuning::threads, schedule.threads, {256, 512, 1024});
+      if (schedule.tile != 0) vary(&Tuning::tile, schedule.scatter.copies, {1, 8, 32});
+      vary(&Tuning::waves, 0, {2, 8, 16});
+      break;
+    case Skeleton::cpu_network: vary(&Tuning::waves, 0, {1, 16}); break;
+    case Skeleton::gpu_network: vary(&Tuning::threads, schedule.threads, {64, 128, 256}); break;
+    case Skeleton::cpu_radix: vary(&Tuning::waves, 0, {1, 4}); break;
+    case Skeleton::gpu_radix:
+      vary(&Tuning::unroll, schedule.unroll, {8, 12, 16, 24});
+      vary(&Tuning::waves, 0, {4, 12, 32});
+      break;
     case Skeleton::gpu_map:
       vary(&Tuning::unroll, schedule.unroll, {1, 2, 4});
       vary(&Tuning::threads, schedule.threads, {128, 256, 512, 1024});

@@ -1,0 +1,113 @@
+// The CPU's scatter. A task adds either to bins of its own or to a part of the target that it owns, so nothing is
+// atomic, and each element gets its values in a fixed order.
+#include <optional>
+
+#include "jit/skeletons/accumulator.hpp"
+#include "jit/skeletons/skeletons.hpp"
+
+namespace accy::jit {
+namespace {
+
+class CoreScatter {
+ public:
+  explicit CoreScatter(Frame& frame)
+      : frame_(frame),
+        builder_(frame.builder),
+        schedule_(frame.schedule),
+        store_(frame.stage.stores[0]),
+        share_(frame.share()),
+        owned_(schedule_.scatter.route == Route::owned),
+        target_(Accumulator::target(frame)),
+        sums_(owned_ ? target_ : Accumulator::bins(frame)),
+        copies_(schedule_.scatter.copies),
+        by_rows_(frame.stage.factor(store_.position, column_axis) == Size{1} &&
+                 !has_axis(frame.stage.uneven_axes(store_.position), column_axis) &&
+                 (store_.guard == no_term || !has_axis(frame.stage[store_.guard].axes, column_axis))) {}
+
+  void build() {
+    Scope group(frame_, share_);
+    group.hoist(0);
+    const Value extent = frame_.size(store_.extent);
+    if (!owned_) builder_.for_(frame_.index(0), extent * copies_, 1, [&](Value bin) { sums_.clear(bin); });
+    builder_.for_(share_.row_begin, share_.row_end, 1, [&](Value position) {
+      Scope row = group.at(row_axis, position);
+      row.hoist(0);
+      by_rows_ ? add_row(row, position) : add_points(row);
+    });
+    if (owned_) return;
+    builder_.for_(frame_.index(0), extent, 1, [&](Value bin) {
+      Value total = sums_.load(bin);
+      for (int copy = 1; copy < copies_; ++copy) total = total + sums_.load(bin + extent * copy);
+      deliver_bin(frame_, group, target_, bin, total);
+    });
+  }
+
+ private:
+  /// Whether this task adds what goes to a position.
+  Value takes(Value position, Value allowed) {
+    if (!owned_) return allowed;
+    const Value part = frame_.size(store_.extent);
+    return allowed & (builder_.cast(position - share_.batch * part, DType::u64) < builder_.cast(part, DType::u64));
+  }
+
+  /// Visits whole steps, and then single columns. `first` counts the columns of the step before the scope's.
+  void sweep(const Scope& row, const std::function<void(Scope&, int first)>& visit) {
+    const int step = schedule_.lanes * schedule_.unroll;
+    const Value whole = share_.column_begin + ((share_.column_end - share_.column_begin) & -step);
+    builder_.for_(share_.column_begin, whole, step, [&](Value column) {
+      for (int first = 0; first < step; first += schedule_.lanes) {
+        Scope scope = row.over(column_axis, column + first, schedule_.lanes);
+        visit(scope, first);
+      }
+    });
+    if (step == 1) return;
+    builder_.for_(whole, share_.column_end, 1, [&](Value column) {
+      Scope scope = row.at(column_axis, column);
+      visit(scope, 0);
+    });
+  }
+
+  /// Two rows of values go to the same elements or to wholly different ones, so a row's first decides its owner.
+  void add_row(const Scope& row, Value number) {
+    Scope start = row.at(column_axis, frame_.index(0));
+    const Contribution to(frame_, start);
+    const Value copy = (number & (copies_ - 1)) * frame_.size(store_.extent);
+    builder_.if_(takes(to.position, to.allowed), [&] {
+      sweep(row, [&](Scope& scope, int /*first*/) {
+        const Value first = scope.lanes() > 1 ? scope.consecutive(store_.position) : scope.position(store_.position);
+        sums_.add(copy + builder_.cast(first, frame_.index_type),
+                  builder_.splat(Contribution::value(frame_, scope), scope.lanes()));
+      });
+    });
+  }
+
+  void add_points(const Scope& row) {
+    sweep(row, [&](Scope& scope, int first) {
+      const Contribution to(frame_, scope);
+      if (scope.lanes() > 1) (void)Contribution::value(frame_, scope);
+      for (int lane = 0; lane < scope.lanes(); ++lane) {
+        const Value position = lane_of(to.position, lane);
+        const Value copy = frame_.size(store_.extent) * ((first + lane) % copies_);
+        builder_.if_(takes(position, lane_of(to.allowed, lane)),
+                     [&] { sums_.add(copy + position, lane_of(Contribution::value(frame_, scope), lane)); });
+      }
+    });
+  }
+
+  Frame& frame_;
+  kir::Builder& builder_;
+  const Schedule& schedule_;
+  const Store& store_;
+  Share share_;
+  bool owned_;
+  Accumulator target_;
+  Accumulator sums_;
+  int copies_;
+  bool by_rows_;
+};
+
+}  // namespace
+
+void build_cpu_scatter(Frame& frame) { CoreScatter(frame).build(); }
+
+}  // namespace accy::jit
