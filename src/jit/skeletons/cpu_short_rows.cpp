@@ -81,6 +81,7 @@ class ShortRows {
     for (int phase = 0; phase < stage_.phase_count(); ++phase) {
       for (const Reducer& reducer : reducers_of(frame_, phase)) {
         std::vector<Partial> partials;
+        partials.reserve(columns_.size());
         for (std::size_t k = 0; k < columns_.size(); ++k) partials.push_back(reducer.element(columns_[k], valid_[k]));
         rows_.define(reducer.term(), reducer.result(reducer.combine(std::move(partials))));
       }
