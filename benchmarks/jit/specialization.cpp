@@ -9,6 +9,17 @@ namespace {
 
 using namespace accy;
 
+template <class Radius>
+constexpr auto moving_sum(const In<float, 1>& x, const Radius& radius) {
+  return tabulate(x.shape(), [&](Index i) {
+    return fold(0, 2 * radius, x(i - 2 * radius), [&](Index d, auto total) { return total + x(i - d); });
+  });
+}
+constexpr auto filter = kernel<"filter(x, y, radius)", Math::fast>(
+    [](In<float, 1> x, Out<float, 1> y, Scalar<std::int64_t> radius) { y = moving_sum(x, radius); });
+constexpr auto constant_filter = kernel<"constant_filter(x, y)", Math::fast>(
+    [](In<float, 1> x, Out<float, 1> y) { y = moving_sum(x, FilterRadius::usual); });
+
 constexpr auto power =
     kernel<"power(x, y, p)", Math::fast>([](In<float, 1> x, Out<float, 1> y, Scalar<float> p) { y = pow(x, p); });
 constexpr auto constant_power =
@@ -106,6 +117,7 @@ void compare_small_matrices(const Device& dev, int size) {
 }  // namespace
 
 void specialization(const Device& dev, int size) {
+  compare_scalar<FilterRadius>(dev, size, filter, constant_filter);
   compare_scalar<Exponent>(dev, size, power, constant_power);
   compare_scalar<Divisor>(dev, size, bucket, constant_bucket);
   compare_tiny_extent(dev, size);

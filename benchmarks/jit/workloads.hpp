@@ -17,6 +17,22 @@
 
 namespace bench {
 
+/// A moving sum, delayed by its radius, with zeros before the start.
+struct FilterRadius {
+  using Element = float;
+  static constexpr const char* name = "filter radius";
+  static constexpr int usual = 3;
+  int parameter;
+
+  static constexpr int inputs = 1, item_elements = 1, block_elements = 1;
+  template <class Real>
+  BENCH_ANYWHERE void operator()(int item, const Real* x, const Real* /*unused*/, Real* y) const {
+    Real total = 0;
+    for (int k = item < 2 * parameter ? 0 : item - 2 * parameter; k <= item; ++k) total += x[k];
+    y[item] = total;
+  }
+};
+
 struct Exponent {
   using Element = float;
   static constexpr const char* name = "exponent";
@@ -119,6 +135,7 @@ int run_peer(int count, char** arguments, Time time) try {
     Result()("workload", Workload::name)("compiled_ns", nanoseconds);
   };
   const int size = std::stoi(arguments[1]);
+  run(Problem<FilterRadius>(size));
   run(Problem<Exponent>(size));
   run(Problem<Divisor>(size));
   run(Problem<TinyExtent>(size));
