@@ -136,7 +136,12 @@ Place StageBuilder::accumulate(ir::NodeId scatter, const Layout& target) {
   Index to = trailing(index, node.rank - 1);
   // A constant index would move the view away from the target's first element.
   const bool is_fixed = terms_[first.position].summands.empty();
-  to.insert(to.begin(), is_fixed ? terms_.bounded(first.position, no_term, Bound::none) : first.position);
+  TermId row = is_fixed ? terms_.bounded(first.position, no_term, Bound::none) : first.position;
+  // Nothing is added where the check fails, so the index that it checks needs no clamp.
+  if (first.inside != no_term && terms_[first.inside].kind == TermKind::check) {
+    row = terms_.bounded(terms_[first.inside].operands[1], no_term, Bound::none);
+  }
+  to.insert(to.begin(), row);
   const Place place = terms_.place(target, to);
   const Store store{.view = place.view,
                     .position = place.position,

@@ -19,7 +19,9 @@ constexpr std::int64_t shortest_task = 16'384;
 constexpr int nominal_cores = 32;
 constexpr int most_bins_on_cores = 1 << 20;
 /// Copies of the bins may take this much, which leaves them in a core's first cache, or room for four groups.
-constexpr int bytes_for_copies = 32 << 10;
+constexpr int bytes_for_copies = 33 << 10;
+/// With more, too few groups fit on a multiprocessor to keep memory busy.
+constexpr std::int64_t most_bin_bytes = 65 << 10;
 
 bool counts(const Stage& stage) {
   const Term& value = stage[stage.stores[0].value];
@@ -27,6 +29,13 @@ bool counts(const Stage& stage) {
 }
 
 DType bin_type(const Stage& stage) { return counts(stage) ? DType::u32 : stage.views[stage.stores[0].view].dtype; }
+
+int bin_count(const Stage& stage) { return power_above(stage.stores[0].extent.value, most_bins_on_cores); }
+
+/// Of one copy, with its spare bin.
+std::int64_t bytes_of_bins(const Stage& stage) {
+  return (std::int64_t{bin_count(stage)} + 1) * size_of(bin_type(stage));
+}
 
 /// Nothing if the device has no way to let threads share an element of this type.
 std::optional<Addition> shared_addition(DType type, const DeviceProfile& profile) {
@@ -104,19 +113,17 @@ void choose_bins(Launch& launch, const ScheduleContext& context) {
   Scatter& scatter = schedule.scatter;
   const DeviceProfile& profile = context.profile;
   const bool in_groups = profile.supports(Feature::workgroups);
-  const DType type = bin_type(launch.stage);
-  const std::int64_t extent = launch.stage.stores[0].extent.value;
-  schedule.tile = power_above(extent, most_bins_on_cores);
+  schedule.tile = bin_count(launch.stage);
   scatter.counts = counts(launch.stage);
 
   // Each copy must be cleared and summed, which only a long share repays.
-  const std::int64_t room = std::min<std::int64_t>(profile.limits.shared_bytes, bytes_for_copies) /
-                            (std::int64_t{schedule.tile} * size_of(type));
+  const std::int64_t room =
+      std::min<std::int64_t>(profile.limits.shared_bytes, bytes_for_copies) / bytes_of_bins(launch.stage);
   const int most = power_below(room, in_groups ? 32 : 4);
   const int repaid = context.fit == Fit::any_layout ? 1 : power_below(share_of(launch) / 8 / schedule.tile, most);
   scatter.copies = tuned_or(context.tuning.tile, most, repaid);
   if (!in_groups) return;
-  scatter.to_bins = shared_addition(type, profile).value_or(Addition::exchange);
+  scatter.to_bins = shared_addition(bin_type(launch.stage), profile).value_or(Addition::exchange);
   scatter.runs = !scatter.counts || scatter.copies < 8;
 }
 
@@ -238,9 +245,9 @@ class ScatterScheduler {
     schedule.scatter.runs = true;
 
     const std::int64_t extent = std::max<std::int64_t>(stage.stores[0].extent.value, 1);
-    const std::int64_t bytes = std::int64_t{power_above(extent, most_bins_on_cores)} * size_of(bin_type(stage));
     const std::int64_t repaid = points / (4 * extent);
-    const bool with_bins = !general_ && bytes <= std::min<std::int64_t>(profile_.limits.shared_bytes, 64 << 10) &&
+    const bool with_bins = !general_ &&
+                           bytes_of_bins(stage) <= std::min(profile_.limits.shared_bytes, most_bin_bytes) &&
                            repaid >= std::clamp<std::int64_t>(points / shortest_task, 1, profile_.compute_units);
     schedule.scatter.route = with_bins ? Route::bins : Route::direct;
     choose_loop(launch, context_);

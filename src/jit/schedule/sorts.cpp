@@ -163,6 +163,7 @@ class SortScheduler {
       schedule.unroll = static_cast<int>(
           std::clamp<std::int64_t>(room, 1, context_.tuning.unroll > 0 ? std::min(context_.tuning.unroll, 32) : usual));
       step = std::int64_t{schedule.threads} * schedule.unroll;
+      schedule.ragged = general_ || columns_.value % step != 0;
       groups = std::int64_t{profile_.compute_units} * waves_or(8);
       if (const std::int64_t limit = profile_.limits.loop_iterations; limit != 0) {
         longest = step * std::max<std::int64_t>(limit / 1024, 1);

@@ -22,7 +22,7 @@ Accumulator Accumulator::bins(Frame& frame) {
   const Scatter& scatter = frame.schedule.scatter;
   const kir::Memory memory{.space = kir::Space::shared,
                            .element = scatter.counts ? DType::u32 : frame.stage.views[frame.stage.stores[0].view].dtype,
-                           .count = std::int64_t{frame.schedule.tile} * scatter.copies};
+                           .count = (std::int64_t{frame.schedule.tile} + 1) * scatter.copies};
   return {frame.builder, memory, scatter.to_bins};
 }
 
@@ -83,8 +83,16 @@ void Accumulator::clear(Value index) const {
 
 Contribution::Contribution(Frame& frame, Scope& scope) {
   const Store& store = frame.stage.stores[0];
-  allowed = store.guard == no_term ? frame.builder.integer({}, 1) : scope.value(store.guard);
-  position = frame.builder.cast(scope.position(store.position), frame.index_type);
+  kir::Builder& builder = frame.builder;
+  if (store.guard == no_term) {
+    allowed = builder.integer({}, 1);
+  } else if (const Term& guard = frame.stage[store.guard]; guard.kind == TermKind::check) {
+    allowed = scope.value(guard.operands[0]);
+    builder.if_rarely(builder.any_lane(~allowed), [&] { scope.value(store.guard); });
+  } else {
+    allowed = scope.value(store.guard);
+  }
+  position = builder.cast(scope.position(store.position), frame.index_type);
 }
 
 Value Contribution::value(Frame& frame, Scope& scope) {

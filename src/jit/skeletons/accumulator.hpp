@@ -9,7 +9,7 @@ class Accumulator {
  public:
   /// The target of the stage's store.
   static Accumulator target(Frame& frame);
-  /// The group's own bins, with all their copies.
+  /// The group's own bins, with all their copies, and a spare one that takes what is left out without a branch.
   static Accumulator bins(Frame& frame);
 
   [[nodiscard]] DType type() const { return type_; }

@@ -50,7 +50,10 @@ class GroupScatter {
   }
 
   void take(Value position, Value value, Value allowed) {
-    if (!schedule_.scatter.runs) return builder_.if_(allowed, [&] { add(position, value); });
+    if (!schedule_.scatter.runs) {
+      return direct_ ? builder_.if_(allowed, [&] { add(position, value); })
+                     : add(where(allowed, position, schedule_.tile), value);
+    }
     // A value that is left out joins the run as a 0.
     value = where(allowed, value, 0);
     const Value starts = allowed & not_equal(position, run_position_.get());

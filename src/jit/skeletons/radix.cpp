@@ -50,18 +50,20 @@ class GroupRadix {
       next_free_.push_back(builder_.local(start_of(frame_, share, minimum(own_bin(k), schedule_.radix.digits - 1))));
     }
     builder_.for_(share.column_begin, share.column_end, tile_, [&](Value begin) {
-      const Value count = builder_.cast(minimum(share.column_end - begin, tile_), DType::i32);
-      std::vector<Item> items = load(row, begin, count);
+      const Value last = builder_.cast(minimum(share.column_end - begin, tile_), DType::i32) - 1;
+      const Value first = subgroup_ * (width_ * schedule_.unroll) + lane_;
+      std::vector<Item> items = load(row, begin + builder_.cast(first, frame_.index_type), last - first);
       for (int k = 0; k < subgroups_ * bins_each_; ++k)
         builder_.store(counters_, thread_ + k * schedule_.threads, word(0));
       builder_.barrier();
-      for (int k = 0; k < schedule_.unroll; ++k) rank(items[k], place_in_tile(k) < count);
+      for (int k = 0; k < schedule_.unroll; ++k)
+        rank(items[k], schedule_.ragged ? last - first >= k * width_ : Value{});
       builder_.barrier();
       scan_counters();
       builder_.barrier();
       stage(items);
       builder_.barrier();
-      write(row, count);
+      write(row, last - thread_);
     });
   }
 
@@ -77,12 +79,16 @@ class GroupRadix {
   [[nodiscard]] bool carries() const { return terms_.carried != no_term; }
   Value word(int number) { return builder_.integer({DType::u32}, number); }
   Value own_bin(int k) { return thread_ * bins_each_ + k; }
-  Value place_in_tile(int k) { return subgroup_ * (width_ * schedule_.unroll) + lane_ + k * width_; }
 
-  std::vector<Item> load(const Scope& row, Value begin, Value count) {
+  /// An offset from a thread's first place in the tile, held back at the `room` that is left before the tile's end.
+  Value within(int offset, Value room) {
+    return schedule_.ragged ? minimum(room, offset) : constant_like(room, offset);
+  }
+
+  std::vector<Item> load(const Scope& row, Value first, Value room) {
     std::vector<Item> items;
     for (int k = 0; k < schedule_.unroll; ++k) {
-      Scope scope = row.at(column_axis, begin + builder_.cast(minimum(place_in_tile(k), count - 1), frame_.index_type));
+      Scope scope = row.at(column_axis, first + builder_.cast(within(k * width_, room), frame_.index_type));
       const Value key = scope.value(terms_.key);
       items.push_back({key, carries() ? scope.value(terms_.carried) : Value{}, scope.value(terms_.by)});
     }
@@ -93,15 +99,16 @@ class GroupRadix {
   Value peers_of(Value digit) {
     Value others = word(0);
     for (int bit = 1; bit < schedule_.radix.digits; bit *= 2) {
-      const Value set = not_equal(digit & bit, 0);
-      others = others | (builder_.ballot(set) ^ where(set, word(-1), 0));
+      // In this form NVIDIA's compiler tests all the bits with one instruction.
+      const Value clear = equal(digit & bit, 0);
+      others = others | (builder_.ballot(clear) ^ where(clear, word(-1), 0));
     }
     return ~others & ((std::int64_t{1} << width_) - 1);
   }
 
   /// Keys past the end of the row take the last digit, and so stay at the end of the tile.
   void rank(Item& item, Value valid) {
-    const Value digit = where(valid, item.digit, schedule_.radix.digits - 1);
+    const Value digit = valid ? where(valid, item.digit, schedule_.radix.digits - 1) : item.digit;
     item.counter = subgroup_ * bins_ + digit;
     if (width_ == 1) {
       item.rank = builder_.atomic(Op::add, counters_, item.counter, word(1));
@@ -166,11 +173,11 @@ class GroupRadix {
   }
 
   /// A slot past the end repeats the last one, which stores the same values again and needs no branch.
-  void write(const Scope& row, Value count) {
+  void write(const Scope& row, Value room) {
     std::vector<Scope> scopes;
     std::vector<StoreValues> values;
     for (int k = 0; k < schedule_.unroll; ++k) {
-      const Value slot = minimum(thread_ + k * schedule_.threads, count - 1);
+      const Value slot = thread_ + within(k * schedule_.threads, room);
       const Value key = builder_.load(keys_, slot);
       Scope of_key = row.at(column_axis, frame_.index(0));
       of_key.define(terms_.key, key);

@@ -107,11 +107,15 @@ std::vector<Value> Scope::apply(TermId scan, std::span<const Value> left, std::s
   return results;
 }
 
-/// An index that is not a position is compared in 64 bits, and only then narrowed.
+/// An index that may not fit the type of positions is compared in 64 bits, and only then narrowed.
 Value Scope::bounded(const Term& term) {
   kir::Builder& builder = frame_.builder;
   const bool is_position = frame_.stage[term.operands[0]].kind == TermKind::position;
   Value index = is_position ? position(term.operands[0]) : value(term.operands[0]);
+  if (const Term& given = frame_.stage[term.operands[0]]; given.kind == TermKind::compute && given.op == ir::Op::cast) {
+    const DType from = frame_.stage[given.operands[0]].dtype;
+    if (from == DType::i32 || (is_integer(from) && size_of(from) < 4)) index = builder.cast(index, frame_.lane_type);
+  }
   if (term.kind == TermKind::bounded && Bound(term.payload) == Bound::none)
     return builder.cast(index, frame_.lane_type);
   const Value extent = builder.cast(position(term.operands[1]), index.element());
