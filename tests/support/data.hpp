@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <random>
@@ -16,6 +17,17 @@ inline std::vector<float> noise(std::int64_t count, float low = -1, float high =
   std::vector<float> values(count);
   for (float& value : values) value = between(engine);
   return values;
+}
+
+/// Names only the first difference, which suits long arrays.
+template <class T>
+::testing::AssertionResult all_equal(const std::vector<T>& got, const std::vector<T>& wanted) {
+  if (got.size() != wanted.size())
+    return ::testing::AssertionFailure() << got.size() << " elements, not " << wanted.size();
+  const auto [mine, theirs] = std::ranges::mismatch(got, wanted);
+  if (mine == got.end()) return ::testing::AssertionSuccess();
+  return ::testing::AssertionFailure() << "element " << mine - got.begin() << " is " << ::testing::PrintToString(*mine)
+                                       << ", not " << ::testing::PrintToString(*theirs);
 }
 
 /// Each element is within `tolerance` times the sum of `floor` and the magnitude of the one wanted, or is the same

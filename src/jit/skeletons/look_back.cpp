@@ -136,19 +136,19 @@ void LookBack::walk(const Scanner& scanner, Value piece, const Recompute& recomp
 }
 
 Partial LookBack::total_before(const Scanner& scanner, Value piece, const Partial& own, const Recompute& recompute) {
-  const PartialArray mailbox(frame_, own, 1);
+  Partial alone = scanner.start_total(1);
+  std::ranges::copy(own, alone.begin());
+  const PartialArray mailbox(frame_, alone, 1);
   const Value first = frame_.index(0);
-  builder_.if_(frame_.thread() < frame_.schedule.subgroup, [&] {
-    Partial alone = scanner.start_total(1);
-    std::ranges::copy(own, alone.begin());
-    builder_.if_(equal(frame_.thread(), 0), [&] { publish(one_piece, alone); });
-    walk(scanner, piece, recompute, [&](const Partial& before) {
-      publish(whole_prefix, scanner.add_to_total(before, own));
-      mailbox.store(first, scanner.finish_total(before));
-    });
-  });
+  // One thread writes the record both times, so that the writes reach each word in order.
+  const Value publishes = equal(frame_.thread(), 0);
+  builder_.if_(publishes, [&] { publish(one_piece, alone); });
+  builder_.if_(frame_.thread() < frame_.schedule.subgroup,
+               [&] { walk(scanner, piece, recompute, [&](const Partial& before) { mailbox.store(first, before); }); });
   builder_.barrier();
-  return mailbox.load(first);
+  const Partial before = mailbox.load(first);
+  builder_.if_(publishes, [&] { publish(whole_prefix, scanner.add_to_total(before, own)); });
+  return scanner.finish_total(before);
 }
 
 }  // namespace accy::jit
