@@ -38,7 +38,7 @@ std::string Blueprint::key() const {
         s.compensated, s.narrow, s.peeled, s.prefetch, s.rows_per_group, s.row_blocks, s.piece_length, s.pieces,
         row_blocks_divisor, pieces_divisor, s.transposed.size(), stage.terms.size(), stage.views.size());
   for (const TermId load : s.transposed) write(load);
-  write(s.ledger.has_value(), s.interior ? s.interior->rows : 0, fault_word);
+  write(s.depth, s.ledger.has_value(), s.interior ? s.interior->rows : 0, fault_word);
   for (std::size_t axis = 0; s.interior && axis <= column_axis; ++axis)
     write(s.interior->begin[axis], s.interior->end[axis]);
   write(s.scatter.route, s.scatter.to_target, s.scatter.to_bins, s.scatter.copies, s.scatter.counts, s.scatter.runs,

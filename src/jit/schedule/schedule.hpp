@@ -105,6 +105,7 @@ struct Schedule {
   int lanes = 1;
   int unroll = 1;    ///< Vectors that a thread takes in one step.
   int tile = 0;      ///< The most rows, or rows and columns, of a group's block in scratch memory.
+  int depth = 0;     ///< The columns that a scan across rows on cores takes before it moves on to other rows.
   int subgroup = 1;  ///< Threads that may exchange values by shuffles.
 
   bool across = false;       ///< Lanes hold rows rather than columns.
@@ -113,7 +114,7 @@ struct Schedule {
   bool compensated = false;  ///< Sums are so long that the running total carries its rounding error.
   bool narrow = false;       ///< Positions fit in 32 bits.
   bool peeled = false;       ///< Rows start with a short vector, so that the first store is aligned after it.
-  bool prefetch = false;     ///< The next row is fetched while this one is computed.
+  bool prefetch = false;     ///< The next row, or in a scan a later part of this one, is fetched early.
   std::vector<TermId> transposed;  ///< The loads that go through a tile.
   std::optional<Ledger> ledger{};  ///< Of a scan that looks back.
   std::optional<Interior> interior{};

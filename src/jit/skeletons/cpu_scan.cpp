@@ -9,8 +9,8 @@
 namespace accy::jit {
 namespace {
 
-/// As many runs as the hardware prefetchers follow well.
-constexpr int columns_at_a_time = 8;
+/// In bytes: enough to cover the latency of memory.
+constexpr int prefetch_distance = 2048;
 
 /// Moves each lane `count` places up, and fills the first ones from the end of `fill`.
 Partial shift_up(const Partial& vectors, int count, const Partial& fill) {
@@ -72,11 +72,26 @@ class Along {
     return scanner_.finish_total(total.get());
   }
 
+  /// A scan does so much for each cache line that a core looks too few lines ahead to keep memory busy.
+  void prefetch_after(const Scope& row, const Step& step) {
+    const Stage& stage = frame_.stage;
+    Scope scope = row.over(column_axis, step.first, step.lanes);
+    for (const Term& load : stage.terms) {
+      if (load.kind != TermKind::load || !stage.is_affine(load.operands[0])) continue;
+      const Value first = scope.consecutive(load.operands[0]);
+      const int element = size_of(load.dtype);
+      for (int byte = 0; first && byte < step.lanes * element; byte += cache_line) {
+        builder_.prefetch(static_cast<kir::MemoryId>(load.payload), first + (prefetch_distance + byte) / element);
+      }
+    }
+  }
+
   /// Scans the piece as if the row began with it. Gives its total, unless it ends within a vector.
   Partial scan(const Scope& row, const Sink& sink) {
     const Partial identity = scanner_.identity(lanes_);
     const Carried total(scanner_.start_total(lanes_));
     sweep(frame_, share_.column_begin, share_.column_end, [&](const Step& step) {
+      if (frame_.schedule.prefetch && !step.mask) prefetch_after(row, step);
       // Only the last addition waits for the step before, so steps overlap in the core's pipelines.
       const Partial before = scanner_.finish_total(total.get());
       Partial in_step = identity;
@@ -133,12 +148,12 @@ void build_across(Frame& frame) {
 
   const PartialArray totals(frame, scanner.start_total(1), frame.schedule.tile + wide_lanes(frame.schedule));
   for_rows([&](const Scope& rows, Value at) { totals.store(at, scanner.start_total(rows.lanes())); });
-  builder.for_(share.column_begin, share.column_end, columns_at_a_time, [&](Value begin) {
+  builder.for_(share.column_begin, share.column_end, frame.schedule.depth, [&](Value begin) {
     for_rows([&](Scope& rows, Value at) {
       rows.hoist(0);
       const Partial total = totals.load(at, rows.lanes());
       const Carried more(scanner.identity(rows.lanes()));
-      builder.for_(begin, minimum(begin + columns_at_a_time, share.column_end), 1, [&](Value column) {
+      builder.for_(begin, minimum(begin + frame.schedule.depth, share.column_end), 1, [&](Value column) {
         Scope scope = rows.at(column_axis, column);
         scanner.advance(scope, more, scanner.finish_total(total));
       });

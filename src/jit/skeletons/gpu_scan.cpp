@@ -73,22 +73,28 @@ class Scan {
       elements.push_back(scanner_.element(step.chunks.back().scope));
     }
 
+    // In order, an assembler would put the last loads after the first shuffles, and so wait for memory twice.
+    std::vector<Scanned> across_run(schedule_.unroll);
+    step.in_run.resize(schedule_.unroll);
+    for (int k = schedule_.unroll; k-- > 0;) {
+      step.in_run[k] = scan_chunk(elements[k]);
+      across_run[k] =
+          scan_subgroup(scanner_, scanner_.or_identity(step.in_run[k].back(), step.chunks[k].valid), lane_, width_);
+    }
+
     Partial run_total;
     const auto after_run = [&](const Partial& more) {
       return run_total.empty() ? more : scanner_.combine(run_total, more);
     };
     for (int k = 0; k < schedule_.unroll; ++k) {
-      std::vector<Partial> results = scan_chunk(elements[k]);
-      const Scanned across_run =
-          scan_subgroup(scanner_, scanner_.or_identity(results.back(), step.chunks[k].valid), lane_, width_);
-      const Partial before = width_ == 1 && k > 0 ? run_total : after_run(across_run.before);
+      std::vector<Partial>& results = step.in_run[k];
+      const Partial before = width_ == 1 && k > 0 ? run_total : after_run(across_run[k].before);
       for (Partial& result : results) result = scanner_.combine(before, result);
       if (scanner_.kind() == ir::ScanKind::exclusive) {
         results.pop_back();
         results.insert(results.begin(), before);
       }
-      step.in_run.push_back(std::move(results));
-      run_total = after_run(across_run.total);
+      run_total = after_run(across_run[k].total);
     }
     step.runs = scan_runs(frame_, scanner_, team_, run_total, width_);
     return step;
