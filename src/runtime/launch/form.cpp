@@ -10,11 +10,8 @@ namespace accy::detail {
 namespace {
 
 bool checks_indices() {
-  static const bool checks = [] {
-    const char* const setting = std::getenv("ACCY_CHECK");
-    return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
-  }();
-  return checks;
+  const char* const setting = std::getenv("ACCY_CHECK");
+  return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
 }
 
 }  // namespace

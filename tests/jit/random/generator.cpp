@@ -2,9 +2,12 @@
 #include "jit/random/generator.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <random>
 #include <utility>
+
+#include <accy/ir/binders.hpp>
 
 namespace accy::testing {
 namespace {
@@ -21,10 +24,12 @@ std::int64_t count_of(const Extents& shape) {
 
 class Generator {
  public:
-  explicit Generator(std::uint32_t seed) : engine_(seed) {
+  Generator(std::uint32_t seed, Repertoire repertoire)
+      : engine_(seed), algorithms_(repertoire == Repertoire::algorithms) {
     made_.dtype = pick<DType>({DType::i32, DType::i32, DType::f32, DType::f32, DType::f32, DType::f64, DType::i64,
                                DType::u8, DType::i16, DType::f16});
     most_elements_ = pick<std::int64_t>({200, 5'000, 5'000, 20'000, 150'000});
+    if (algorithms_) most_elements_ = std::min<std::int64_t>(most_elements_, 3'000);
     made_.scalars = {number(3)};
   }
 
@@ -33,7 +38,10 @@ class Generator {
     for (int steps = between(1, 8); steps > 0; --steps) {
       const Value value = chance(4) ? pick(values_) : values_.back();
       const int kind = between(0, 9);
-      values_.push_back(kind < 3 ? binary(value, partner(value)) : kind < 6 ? view(value, false) : reduction(value));
+      values_.push_back(algorithms_ && !value.shape.empty() && !chance(3) ? algorithm(value)
+                        : kind < 3                                        ? binary(value, partner(value))
+                        : kind < 6                                        ? view(value, false)
+                                                                          : reduction(value));
       if (chance(4)) store(values_.back());
     }
     store(values_.back());
@@ -230,6 +238,176 @@ class Generator {
     return chance(3) ? add(Op::squeeze, squeezed, bound, {result.node}, last_axes_) : binary(value, result);
   }
 
+  using Nodes = std::vector<ir::NodeId>;
+
+  ir::NodeId make(Op op, DType dtype, std::initializer_list<ir::NodeId> operands, std::uint64_t payload = 0,
+                  std::size_t rank = 0) {
+    const ir::NodeId id = add(op, Extents(rank), 0, operands, payload).node;
+    nodes_[id].dtype = dtype;
+    return id;
+  }
+  ir::NodeId index(std::int64_t value) { return make(Op::literal, DType::i64, {}, value); }
+  ir::NodeId index(Op op, ir::NodeId a, std::int64_t b) { return make(op, DType::i64, {a, index(b)}); }
+  ir::NodeId variable(std::uint32_t binder, std::size_t position, DType dtype = DType::i64) {
+    return make(Op::variable, dtype, {}, ir::variable_payload(binder, position));
+  }
+  ir::NodeId tuple(const Nodes& members) {
+    ir::NodeId rest = make(Op::nothing, DType::i64, {});
+    for (std::size_t k = members.size(); k-- > 0;) rest = make(Op::tuple, DType::i64, {members[k], rest});
+    return rest;
+  }
+  ir::NodeId element(const Value& array, const Nodes& at, int rule) {
+    return make(Op::element, made_.dtype, {array.node, tuple(at)}, rule);
+  }
+  ir::NodeId element(const Value& array, const Nodes& at) { return element(array, at, between(0, 2)); }
+  /// A sum, unless it could round.
+  [[nodiscard]] Op joining(double bound) const { return is_exact(bound) ? Op::add : Op::maximum; }
+
+  Value tabulate(const Extents& shape, double bound, const std::function<ir::NodeId(Nodes)>& body) {
+    const std::uint32_t binder = binders_++;
+    Nodes at;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) at.push_back(variable(binder, axis));
+    const ir::NodeId value = body(at);
+    return add(Op::tabulate, shape, bound, {value, list(shape)}, binder);
+  }
+
+  Value stencil(const Value& value) {
+    const int taps = between(1, 4);
+    const int shrink = pick<int>({0, 0, 0, 2, -1});
+    Extents shape = value.shape;
+    for (std::int64_t& extent : shape)
+      extent = extent > 3 || extent == 0 ? std::max<std::int64_t>(extent - shrink, 0) : extent;
+    return tabulate(shape, value.bound * taps, [&](const Nodes& at) {
+      ir::NodeId total = ir::no_node;
+      for (int tap = 0; tap < taps; ++tap) {
+        Nodes moved = at;
+        for (ir::NodeId& along : moved) {
+          if (chance(12))
+            along = index(pick<Op>({Op::multiply, Op::floor_divide, Op::remainder}), along, pick<int>({-1, 2, 3}));
+          if (!chance(3))
+            along = index(Op::add, along, chance(40) ? std::int64_t{1} << between(31, 45) : between(shrink - 2, 2));
+        }
+        const ir::NodeId next = element(value, moved);
+        total = tap == 0 ? next : make(joining(value.bound * taps), made_.dtype, {total, next});
+      }
+      return total;
+    });
+  }
+
+  /// Along one axis, by a fold whose bounds may come from the point or from the data.
+  Value window(const Value& value) {
+    constexpr int longest = 40;
+    return tabulate(value.shape, value.bound * longest, [&](Nodes at) {
+      ir::NodeId& along = at[between(0, std::ssize(at) - 1)];
+      const int kind = between(0, 3);
+      const ir::NodeId begin = index(Op::subtract, along, between(0, 3));
+      ir::NodeId end = index(Op::add, begin, pick<int>({-1, 0, 1, 3, 5, longest}));
+      if (kind < 2) {
+        const ir::NodeId from = kind == 0 ? along : make(Op::cast, DType::i64, {element(value, at)});
+        end = make(Op::add, DType::i64, {begin, index(Op::modulo, from, 6)});
+      }
+      const std::uint32_t binder = binders_++;
+      along = variable(binder, 1);
+      const ir::NodeId next =
+          make(joining(value.bound * longest), made_.dtype, {variable(binder, 0, made_.dtype), element(value, at)});
+      const ir::NodeId first = make(Op::literal, made_.dtype, {}, number(0));
+      return make(Op::project, made_.dtype,
+                  {make(Op::fold, made_.dtype, {tuple({begin, end}), tuple({first}), tuple({next})}, binder)});
+    });
+  }
+
+  /// A reduction, a scan, a sort or a scatter over a line through each point.
+  Value nested(const Value& value) {
+    const bool reduces = count_of(value.shape) > 500 || chance(2);
+    const std::int64_t length = reduces ? pick<int>({1, 3, 33, 70}) : between(1, 5);
+    const double bound = (value.bound + 1) * static_cast<double>(length + 1);
+    return tabulate(value.shape, bound, [&](Nodes at) {
+      const Value line = tabulate({length}, value.bound, [&](const Nodes& step) {
+        ir::NodeId& along = at[between(0, std::ssize(at) - 1)];
+        along = chance(2) ? step[0] : make(Op::add, DType::i64, {along, step[0]});
+        return element(value, at);
+      });
+      if (!reduces) return element(reordered(line), {index(between(0, length - 1))});
+      const Op op = is_exact(bound) ? pick<Op>({Op::sum, Op::sum, Op::min, Op::argmax}) : Op::max;
+      const ir::NodeId kept = make(op, op == Op::argmax ? DType::i64 : made_.dtype, {line.node}, 1, 1);
+      return make(Op::squeeze, made_.dtype, {make(Op::cast, made_.dtype, {kept}, 0, 1)}, 1);
+    });
+  }
+
+  Value gather(const Value& value) {
+    const int axis = between(0, std::ssize(value.shape) - 1);
+    Extents shape = value.shape;
+    shape[axis] = between(0, shape[axis] + 2);
+    const Value places = input({shape[axis]}, ir::BufferRole::in);
+    return tabulate(shape, value.bound, [&](Nodes at) {
+      at[axis] = index(Op::multiply, make(Op::cast, DType::i64, {element(places, {at[axis]})}),
+                       pick<std::int64_t>({1, 7, (std::int64_t{1} << 32U) + 1}));
+      if (value.shape[axis] == 0 || chance(2)) return element(value, at);
+      at[axis] = make(Op::abs, DType::i64, {index(Op::modulo, at[axis], value.shape[axis])});
+      return element(value, at, static_cast<int>(ir::OutOfRange::fault));
+    });
+  }
+
+  /// Counts the steps by which each element reaches 0.
+  Value countdown(const Value& value) {
+    const std::uint32_t binder = binders_++;
+    const std::size_t rank = value.shape.size();
+    const ir::NodeId left = variable(binder, 0);
+    const ir::NodeId first =
+        make(Op::modulo, DType::i64, {make(Op::cast, DType::i64, {value.node}, 0, rank), index(9)}, 0, rank);
+    const ir::NodeId loop = make(Op::while_loop, DType::i64,
+                                 {make(Op::less, DType::boolean, {index(0), left}), tuple({first, index(0)}),
+                                  tuple({index(Op::subtract, left, 1), index(Op::add, variable(binder, 1), 1)})},
+                                 binder, rank);
+    return add(Op::cast, value.shape, 9, {make(Op::project, DType::i64, {loop}, 1, rank)});
+  }
+
+  Value reordered(const Value& value) {
+    const std::size_t rank = value.shape.size();
+    const int axis = between(0, std::ssize(value.shape) - 1);
+    const auto length = static_cast<double>(value.shape[axis]);
+    const int kind = between(0, 4);
+    if (kind == 0) return add(Op::sort, value.shape, value.bound, {value.node}, ir::sort_payload(axis, chance(2)));
+    if (kind == 1 && is_exact(length))
+      return add(Op::cast, value.shape, length,
+                 {make(Op::argsort, DType::i64, {value.node}, ir::sort_payload(axis, chance(2)), rank)});
+    if (const double bound = value.bound * static_cast<double>(value.shape[0] + 1); kind == 2 && is_exact(bound)) {
+      const ir::NodeId places =
+          make(Op::remainder, DType::i64, {make(Op::cast, DType::i64, {value.node}, 0, rank), index(value.shape[0])}, 0,
+               rank);
+      return add(Op::scatter_add, value.shape, bound, {value.node, places, value.node});
+    }
+    const std::uint32_t binder = binders_++;
+    const auto scan_kind = static_cast<ir::ScanKind>(between(0, 2));
+    const ir::NodeId left = variable(binder, 0, made_.dtype);
+    const ir::NodeId right = variable(binder, 1, made_.dtype);
+    const ir::NodeId zero = make(Op::literal, made_.dtype, {}, number(0));
+    // Taking the latest value that is not 0 does not commute.
+    const bool sums = is_exact(value.bound * length) && chance(2);
+    const ir::NodeId joined =
+        sums ? make(Op::add, made_.dtype, {left, right})
+             : make(Op::where, made_.dtype, {make(Op::equal, DType::boolean, {right, zero}), left, right});
+    const ir::NodeId scan = make(Op::scan, made_.dtype, {tuple({value.node}), tuple({zero}), tuple({joined})},
+                                 ir::scan_payload(binder, axis, scan_kind), rank);
+    Extents shape = value.shape;
+    if (scan_kind == ir::ScanKind::total) shape[axis] = 1;
+    return add(Op::project, shape, value.bound * (sums ? length : 1), {scan});
+  }
+
+  Value algorithm(const Value& value) {
+    switch (between(0, 10)) {
+      case 0: return window(value);
+      case 1: return nested(value);
+      case 2: return gather(value);
+      case 3: return countdown(value);
+      case 4: return add(Op::materialize, value.shape, value.bound, {value.node});
+      case 5:
+      case 6:
+      case 7: return reordered(value);
+      default: return stencil(value);
+    }
+  }
+
   void store(Value value) {
     std::vector<std::uint32_t> mutable_buffers;
     for (std::uint32_t k = 0; k < parameters_.size(); ++k) {
@@ -255,6 +433,8 @@ class Generator {
   }
 
   std::mt19937 engine_;
+  bool algorithms_;
+  std::uint32_t binders_ = 0;
   RandomCase made_;
   std::int64_t most_elements_ = 0;
   std::int64_t block_size_ = 0;
@@ -270,6 +450,6 @@ class Generator {
 
 }  // namespace
 
-RandomCase random_case(std::uint32_t seed) { return Generator(seed).run(); }
+RandomCase random_case(std::uint32_t seed, Repertoire repertoire) { return Generator(seed, repertoire).run(); }
 
 }  // namespace accy::testing

@@ -24,6 +24,11 @@ struct RandomCase {
   std::vector<detail::Bits> scalars;
 };
 
-RandomCase random_case(std::uint32_t seed);
+enum class Repertoire : std::uint8_t {
+  arrays,      ///< Elementwise ops, views and reductions.
+  algorithms,  ///< Those, and reads by index, loops, scans, sorts and scatters, on smaller arrays. None faults.
+};
+
+RandomCase random_case(std::uint32_t seed, Repertoire repertoire);
 
 }  // namespace accy::testing

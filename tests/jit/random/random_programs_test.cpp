@@ -126,20 +126,17 @@ std::vector<std::vector<Bits>> launched(const RandomCase& test, DeviceState& dev
   return ::testing::AssertionSuccess();
 }
 
-class RandomPrograms : public DeviceTest {};
-ACCY_ON_EVERY_DEVICE(RandomPrograms);
-
-TEST_P(RandomPrograms, MatchTheInterpreter) {
+void compare_with_interpreter(const Device& device, Repertoire repertoire) {
   std::uint32_t first = 0;
-  std::uint32_t count = 200;
+  std::uint32_t count = repertoire == Repertoire::arrays ? 200 : 120;
   if (const char* seeds = std::getenv("ACCY_TEST_SEEDS")) {
     ASSERT_EQ(std::sscanf(seeds, "%u:%u", &first, &count), 2);
   }
   for (std::uint32_t seed = first; seed < first + count; ++seed) {
-    const RandomCase test = random_case(seed);
+    const RandomCase test = random_case(seed, repertoire);
     std::string account;
     try {
-      EXPECT_TRUE(agree(test.dtype, launched(test, state_of(dev()), seed, account), interpreted(test)))
+      EXPECT_TRUE(agree(test.dtype, launched(test, state_of(device), seed, account), interpreted(test)))
           << "seed " << seed << "\n"
           << to_string(test.program) << account;
     } catch (const Error& error) {
@@ -147,6 +144,13 @@ TEST_P(RandomPrograms, MatchTheInterpreter) {
     }
   }
 }
+
+class RandomPrograms : public DeviceTest {};
+ACCY_ON_EVERY_DEVICE(RandomPrograms);
+
+TEST_P(RandomPrograms, MatchTheInterpreter) { compare_with_interpreter(dev(), Repertoire::arrays); }
+
+TEST_P(RandomPrograms, WithAlgorithmsMatchTheInterpreter) { compare_with_interpreter(dev(), Repertoire::algorithms); }
 
 }  // namespace
 }  // namespace accy::testing
