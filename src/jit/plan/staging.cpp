@@ -62,19 +62,46 @@ class Staging {
     return static_cast<double>(std::max<std::int64_t>(element_count(shapes_.nodes[node]).value, 1));
   }
 
-  [[nodiscard]] double trips(NodeId binder) const {
-    const ir::Node& node = program_.nodes[binder];
-    if (node.op == Op::tabulate) return elements(binder);
-    if (node.op != Op::fold) return guessed_trips;
-    const std::optional<Size>& begin = shapes_.numbers[member(program_.nodes, node.operands[0], 0)];
-    const std::optional<Size>& end = shapes_.numbers[member(program_.nodes, node.operands[0], 1)];
-    return begin && end ? std::max(static_cast<double>(end->value) - static_cast<double>(begin->value), 1.0)
-                        : guessed_trips;
+  /// An integer as a node plus a number. The node is absent if the whole is a number.
+  [[nodiscard]] std::pair<NodeId, double> split(NodeId id) const {
+    if (shapes_.numbers[id]) return {ir::no_node, static_cast<double>(shapes_.numbers[id]->value)};
+    const ir::Node& node = program_.nodes[id];
+    if (node.op != Op::add && node.op != Op::subtract) return {id, 0};
+    const std::size_t last = node.op == Op::add && shapes_.numbers[node.operands[0]] ? 0 : 1;
+    if (!shapes_.numbers[node.operands[last]]) return {id, 0};
+    const auto [base, offset] = split(node.operands[1 - last]);
+    return {base, offset + (node.op == Op::add ? 1 : -1) * split(node.operands[last]).second};
   }
 
+  [[nodiscard]] double trips(NodeId loop) const {
+    const ir::Node& node = program_.nodes[loop];
+    if (node.op != Op::fold) return guessed_trips;
+    const auto [from, begin] = split(member(program_.nodes, node.operands[0], 0));
+    const auto [to, end] = split(member(program_.nodes, node.operands[0], 1));
+    return from == to ? std::max(end - begin, 1.0) : guessed_trips;
+  }
+
+  /// A node is not worked out again along an axis that neither it nor a loop around it depends on.
   [[nodiscard]] double evaluations(NodeId node) const {
+    Variables::Set variables = variables_.free(node);
+    auto binders = variables_.binders(node);
+    // A binder comes after all that it holds, so those that are added here are still to be visited.
+    for (std::size_t k = 0; k < binders.size(); ++k) {
+      const NodeId binder = *binders.nth(k);
+      if (!is_loop(program_.nodes[binder].op)) continue;
+      variables.insert(variables_.free(binder).begin(), variables_.free(binder).end());
+      for (const NodeId outer : variables_.binders(binder)) binders.insert(outer);
+    }
+
     double count = elements(node);
-    for (const NodeId binder : variables_.binders(node)) count *= trips(binder);
+    for (const NodeId binder : binders) {
+      const ir::Node& outer = program_.nodes[binder];
+      if (outer.op != Op::tabulate) count *= trips(binder);
+      for (std::uint32_t axis = 0; outer.op == Op::tabulate && axis < outer.rank; ++axis) {
+        if (variables.contains(ir::variable_payload(binder_number(outer), axis)))
+          count *= static_cast<double>(shapes_.nodes[binder][axis].value);
+      }
+    }
     return count;
   }
 
