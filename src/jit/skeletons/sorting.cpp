@@ -76,7 +76,8 @@ StoreValues Entries::finish(Scope& scope, const Entry& entry, const std::functio
     return terms_.finish(scope, builder.gather(keys_, slot_of(place)), place);
   }
   // An integer's rank is the integer with some bits flipped, so ranking a rank gives the integer back.
-  Scope again = scope.at(piece_axis, frame_.index(0));
+  // A scope of its own cannot find the rank of a key that was hoisted.
+  Scope again(frame_, Share{});
   again.define(terms_.key, builder.cast(entry[0], key_type_));
   return terms_.finish(scope, builder.cast(again.value(terms_.by), key_type_), {});
 }
