@@ -42,13 +42,18 @@ class Scan {
  private:
   /// A step that is scanned as if the row began with it.
   struct Step {
+    Value first;  ///< This thread's first column.
     std::vector<Chunk> chunks;
     std::vector<std::vector<Partial>> in_run;  ///< For each chunk and each of its columns.
     Scanned runs;
   };
 
-  [[nodiscard]] Scope enter_columns(Value first, int lanes) const {
-    return schedule_.across ? row_.scope.at(column_axis, first) : row_.scope.over(column_axis, first, lanes);
+  [[nodiscard]] Scope enter_columns(const Scope& outer, Value first, int lanes) const {
+    return schedule_.across ? outer.at(column_axis, first) : outer.over(column_axis, first, lanes);
+  }
+
+  [[nodiscard]] Value column_of(const Step& step, int chunk) const {
+    return step.first + chunk * width_ * column_lanes_;
   }
 
   /// For each column of a chunk, its total with those before it.
@@ -65,11 +70,11 @@ class Scan {
   Step scan_step(Value begin) {
     Step step;
     std::vector<Partial> elements;
-    const Value first = begin + ((team_.member() - lane_) * schedule_.unroll + lane_) * column_lanes_;
+    step.first = begin + ((team_.member() - lane_) * schedule_.unroll + lane_) * column_lanes_;
     for (int k = 0; k < schedule_.unroll; ++k) {
-      const Value column = first + k * width_ * column_lanes_;
+      const Value column = column_of(step, k);
       step.chunks.push_back(
-          {enter_columns(minimum(column, whole_end_ - column_lanes_), column_lanes_), column < whole_end_});
+          {enter_columns(row_.scope, minimum(column, whole_end_ - column_lanes_), column_lanes_), column < whole_end_});
       elements.push_back(scanner_.element(step.chunks.back().scope));
     }
 
@@ -102,7 +107,9 @@ class Scan {
 
   void store_step(Step& step, const Partial& before_run) {
     if (scanner_.kind() == ir::ScanKind::total) return;
-    for (std::size_t k = 0; k < step.chunks.size(); ++k) {
+    const bool per_column = scanner_.stores_per_column();
+    std::vector<Chunk> targets;
+    for (int k = 0; k < schedule_.unroll; ++k) {
       std::vector<std::vector<Value>> lanes(before_run.size());
       for (const Partial& in_run : step.in_run[k]) {
         const Partial result = scanner_.combine(before_run, in_run);
@@ -110,9 +117,13 @@ class Scan {
       }
       Partial results;
       for (const std::vector<Value>& part : lanes) results.push_back(builder_.pack(part));
-      scanner_.define(step.chunks[k].scope, results);
+      auto& [scope, valid] = step.chunks[k];
+      scanner_.define(scope, results);
+      scope.compute_stores(per_column);
+      // A valid chunk was not moved back, so no register need keep the column that it was moved to.
+      targets.push_back({enter_columns(scope, column_of(step, k), column_lanes_), valid});
     }
-    store_chunks(frame_, step.chunks, scanner_.stores_per_column(), row_.valid);
+    store_chunks(frame_, targets, per_column, row_.valid);
   }
 
   // Each of the three ways through a piece gives the total of the row up to the end of the piece's whole vectors.
@@ -146,7 +157,7 @@ class Scan {
   Partial total_in_run(Value begin, Value end) {
     const Carried total(scanner_.start_total(1));
     builder_.for_(begin, end, std::int64_t{width_} * column_lanes_, [&](Value first) {
-      Scope scope = enter_columns(first + lane_ * column_lanes_, column_lanes_);
+      Scope scope = enter_columns(row_.scope, first + lane_ * column_lanes_, column_lanes_);
       const Partial more = scan_subgroup(scanner_, scanner_.narrow(scanner_.element(scope)), lane_, width_).total;
       total.set(scanner_.add_to_total(total.get(), more));
     });
@@ -158,7 +169,7 @@ class Scan {
     const Carried total(so_far);
     if (schedule_.ragged) {
       builder_.for_(whole_end_, share_.column_end, 1, [&](Value column) {
-        Scope scope = enter_columns(column, 1);
+        Scope scope = enter_columns(row_.scope, column, 1);
         scanner_.advance(scope, total);
       });
     }
