@@ -159,7 +159,8 @@ class SortScheduler {
       if (!votes) schedule.radix.digits = 16;
       const int entry = size_of(key_type_) + (with_places_ ? size_of(place_type_) : 0);
       const std::int64_t room = (profile_.limits.shared_bytes - (11 << 10)) / (std::int64_t{schedule.threads} * entry);
-      const int usual = general_ ? 4 : entry <= 4 ? 16 : entry <= 8 ? 12 : 8;
+      // On an emulated device a long tile costs seconds to compile, and gains nothing.
+      const int usual = general_ || profile_.emulated ? 4 : entry <= 4 ? 16 : entry <= 8 ? 12 : 8;
       schedule.unroll = static_cast<int>(
           std::clamp<std::int64_t>(room, 1, context_.tuning.unroll > 0 ? std::min(context_.tuning.unroll, 32) : usual));
       step = std::int64_t{schedule.threads} * schedule.unroll;
