@@ -213,9 +213,15 @@ constexpr auto bounds = kernel<"bounds(line, x, low, high)">(
     });
 
 TEST_P(Sort, SearchSortedFindsBothEndsOfARun) {
-  const std::vector<float> sought = keys<float>(200);
+  // A search compares values, and some devices take a subnormal for 0.
+  const auto normal_keys = [](int count) {
+    std::vector<float> values = keys<float>(count);
+    std::ranges::replace_if(values, [](float value) { return std::fpclassify(value) == FP_SUBNORMAL; }, 0.F);
+    return values;
+  };
+  const std::vector<float> sought = normal_keys(200);
   for (const int length : {0, 1, 64, 1001}) {
-    std::vector<float> line = keys<float>(length);
+    std::vector<float> line = normal_keys(length);
     std::ranges::sort(line, comes_before<float>);
     Places wanted_low;
     Places wanted_high;
