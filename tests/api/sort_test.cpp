@@ -1,4 +1,4 @@
-// Sorting: by network and by radix, for every width of key, against the standard library's stable sort.
+// Sorting: by network and by radix, for every width of key, against the standard library's sort.
 #include <algorithm>
 #include <cstring>
 #include <limits>
@@ -59,9 +59,11 @@ Places order_of(const std::vector<T>& data, std::int64_t columns, bool descends 
     const T* row = &data[first];
     std::int64_t* begin = &places[first];
     std::iota(begin, begin + columns, 0);
-    std::stable_sort(begin, begin + columns, [&](std::int64_t a, std::int64_t b) {
+    const auto precedes = [&](std::int64_t a, std::int64_t b) {
       return descends ? comes_before(row[b], row[a]) : comes_before(row[a], row[b]);
-    });
+    };
+    std::sort(begin, begin + columns,
+              [&](std::int64_t a, std::int64_t b) { return a < b ? !precedes(b, a) : precedes(a, b); });
   }
   return places;
 }

@@ -151,7 +151,8 @@ class SortScheduler {
     std::int64_t step = 64;
     std::int64_t longest = longest_piece;
     if (in_groups_) {
-      const bool votes = profile_.supports(Feature::subgroup_ballot) && profile_.subgroup_size <= 32;
+      const bool votes = profile_.supports(Feature::subgroup_ballot) && profile_.supports(Feature::subgroup_shuffle) &&
+                         profile_.subgroup_size <= 32;
       schedule.skeleton = Skeleton::gpu_radix;
       schedule.subgroup = votes ? profile_.subgroup_size : 1;
       // Each subgroup, or without ballots each thread, has a counter for every digit.

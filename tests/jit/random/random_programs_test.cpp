@@ -71,6 +71,9 @@ jit::Plan random_plan(const RandomCase& test, const Call& call, DeviceProfile pr
     context.tuning = {pick({0, 32, 128, 1024}), pick({0, 0, 1, 2, 8}), pick({0, 1, 2, 8}),
                       pick({0, 16, 128}),       pick({0, 1, 64}),      pick({0, 1, 1}) == 1};
   }
+  if (pick({0, 0, 1}) == 1) {
+    profile.feature_bits &= ~(bit(Feature::atomic_i64) | bit(Feature::atomic_add_f32) | bit(Feature::atomic_add_f64));
+  }
   jit::Dump dump("random", text(seed));
   return make_plan(test.program, test.program, arguments_of(call), context, dump, &account);
 }
