@@ -27,7 +27,8 @@ class CoreScheduler {
         order_(order_axes(stage, context.fit)) {
     const int lanes = std::max(context.profile.vector_bytes / work_.widest_value, 2);
     lanes_ = tuned_or(tuning_.lanes, lanes, lanes);
-    const double cost = work_.operations_per_point();
+    // The steps of a loop wait for each other, so it needs more vectors in flight than its cost suggests.
+    const double cost = stage.has(TermKind::loop) && !stage.has(TermKind::bounded) ? 0 : work_.operations_per_point();
     unroll_ = tuned_or(tuning_.unroll, widest_step / lanes_, std::min(cost <= 32 ? 4 : 2, widest_step / lanes_));
     cores_ = context.reproducible ? nominal_cores : context.profile.compute_units;
     const double cycles = work_.bytes() / bytes_per_cycle + work_.operations / lanes;

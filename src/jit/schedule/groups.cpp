@@ -42,8 +42,7 @@ class GroupScheduler {
     }
     Launch launch{flatten(stage_, {}, order_.rows, order_.columns, context_.fit), {.skeleton = Skeleton::gpu_rows}};
     const std::optional<int> team = requested_team(launch.stage);
-    const bool shares_loads = !general_ && takes_all_pairs(stage_) && extent_of(stage_, order_.rows).value >= many_rows;
-    if ((order_.rows_are_innermost || shares_loads) && !team) {
+    if ((order_.rows_are_innermost || shares_loads()) && !team) {
       across(launch);
     } else {
       along(launch, team);
@@ -57,6 +56,10 @@ class GroupScheduler {
  private:
   [[nodiscard]] int threads_or(int usual) const {
     return tuned_or(tuning_.threads, most_threads_, std::min(usual, most_threads_));
+  }
+
+  [[nodiscard]] bool shares_loads() const {
+    return !general_ && takes_all_pairs(stage_) && extent_of(stage_, order_.rows).value >= many_rows;
   }
 
   /// The widest vector that divides `length`.
@@ -181,8 +184,8 @@ class GroupScheduler {
     schedule.resident =
         steps * schedule.lanes * std::max(work_.widest_value, 4) <= most_resident_elements * 4 && steps <= 8;
     schedule.ragged = schedule.resident;
-    schedule.unroll =
-        schedule.resident ? power_above(steps, 8) : tuned_or(tuning_.unroll, 16, schedule.lanes == 1 ? 8 : 4);
+    schedule.unroll = schedule.resident ? power_above(steps, 8)
+                                        : tuned_or(tuning_.unroll, 16, schedule.lanes == 1 || shares_loads() ? 8 : 4);
     if (!schedule.resident) divide_long_rows(launch, 1);
   }
 

@@ -4,6 +4,8 @@
 // point of the tile and its halo, and each load is made once.
 #include "jit/schedule/stencils.hpp"
 
+#include <set>
+
 #include "jit/schedule/accesses.hpp"
 #include "jit/schedule/axes.hpp"
 #include "jit/schedule/devices.hpp"
@@ -21,6 +23,51 @@ constexpr int most_rows = 16;
 /// In cycles, as for any other stage on cores.
 constexpr double shortest_task = 24'000;
 
+/// Addresses this many bytes apart compete for one set of the first-level cache.
+constexpr std::int64_t set_period = 4096;
+/// Twice the rows are twice the streams through memory, and must save this many additions in each.
+constexpr double worthwhile_saving = 5;
+
+/// What one step does in the interior.
+struct StepCost {
+  double operations = 0;
+  std::int64_t rivals = 0;  ///< Rows that fall in the same set of the cache.
+};
+
+StepCost cost_of_step(Stage stage) {
+  if (stage.stores.back().interior) std::erase_if(stage.stores, [](const Store& store) { return !store.interior; });
+  stage = prune(stage);
+  std::set<std::pair<std::uint64_t, std::vector<TermId>>> rivals;
+  const auto note = [&](std::uint64_t view, TermId position) {
+    std::vector<TermId> row;
+    for (const auto& [atom, factor] : stage[position].summands) {
+      if (has_axis(stage[atom].axes, column_axis)) continue;
+      if (factor.value * size_of(stage.views[view].dtype) % set_period != 0) return;
+      row.push_back(atom);
+    }
+    rivals.emplace(view, row);
+  };
+  StepCost cost;
+  for (const Term& term : stage.terms) {
+    if (term.kind == TermKind::load && has_axis(term.axes, column_axis)) note(term.payload, term.operands[0]);
+    cost.operations += term.kind == TermKind::load ? 1 : term.kind == TermKind::compute ? info(term.op).cost : 0;
+  }
+  for (const Store& store : stage.stores) note(store.view, store.position);
+  cost.rivals = std::ssize(rivals);
+  return cost;
+}
+
+int rows_for_cores(const InteriorFinder& finder, int most, const DeviceProfile& profile) {
+  int rows = 1;
+  for (StepCost cost = cost_of_step(finder.with_rows(1)); rows < most; rows *= 2) {
+    const StepCost doubled = cost_of_step(finder.with_rows(2 * rows));
+    const double saving = (cost.operations - doubled.operations / 2) / rows;
+    if (saving < worthwhile_saving || doubled.rivals > profile.l1_bytes / set_period) break;
+    cost = doubled;
+  }
+  return rows;
+}
+
 void divide_among_cores(Launch& launch, const Work& work, const ScheduleContext& context) {
   Schedule& schedule = launch.schedule;
   const int lanes = std::max(context.profile.vector_bytes / work.widest_value, 2);
@@ -28,7 +75,9 @@ void divide_among_cores(Launch& launch, const Work& work, const ScheduleContext&
   const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
   schedule.skeleton = Skeleton::cpu_stencil;
   schedule.lanes = power_above(columns, tuned_or(context.tuning.lanes, lanes, lanes));
-  schedule.unroll = rows > 1 ? 1 : power_below(columns / schedule.lanes / 4, std::min(4, 128 / schedule.lanes));
+  // Loops need several vectors in flight. Several rows already fill the registers.
+  const int wanted = launch.stage.has(TermKind::loop) ? 4 : rows > 1 ? 1 : cache_line / context.profile.vector_bytes;
+  schedule.unroll = power_below(std::min<std::int64_t>(columns / schedule.lanes / 4, wanted), 128 / schedule.lanes);
 
   const int cores = context.profile.compute_units;
   const double most = cores == 1 ? 1 : cores * (context.tuning.waves > 0 ? context.tuning.waves : 4);
@@ -77,14 +126,20 @@ std::optional<Launch> schedule_stencil(const Stage& stage, const ScheduleContext
   const InteriorFinder finder(flat);
   Interior interior = finder.interior();
   const bool on_cores = !context.profile.supports(Feature::workgroups);
+  const int most =
+      power_below(std::min(flat.axes[row_axis].extent.value, largest_step / std::ssize(flat.terms)), most_rows);
   // Loops share nothing between rows.
-  const int usual = flat.has(TermKind::loop) ? 1 : !on_cores ? 8 : has_axis(shifted_axes(flat), row_axis) ? 4 : 1;
-  interior.rows = power_below(std::min(flat.axes[row_axis].extent.value, largest_step / std::ssize(flat.terms)),
-                              tuned_or(context.tuning.unroll, most_rows, usual));
+  const int usual = flat.has(TermKind::loop) ? 1
+                    : on_cores               ? rows_for_cores(finder, std::min(most, 4), context.profile)
+                                             : 8;
+  interior.rows = tuned_or(context.tuning.unroll, most, std::min(usual, most));
 
   Launch launch{finder.with_rows(interior.rows), {.interior = interior}};
   on_cores ? divide_among_cores(launch, measure(flat), context) : divide_among_threads(launch, context);
-  describe_accesses(launch, context);
+  // The ends of each row are written apart from the rest, and lines that are only partly streamed cost dearly.
+  ScheduleContext cached = context;
+  cached.tuning.streaming = context.tuning.streaming.value_or(false);
+  describe_accesses(launch, cached);
   // A vector may start at any column.
   for (Term& term : launch.stage.terms) term.uniform = false;
   return launch;

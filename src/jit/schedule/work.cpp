@@ -12,6 +12,14 @@ struct Repeats {
   double trips = 1;
 };
 
+/// An i64 that is the same along the rows that a map stores stays out of its vectors.
+bool is_index_of_row(const Stage& stage, const Term& term) {
+  if (term.dtype != DType::i64 || stage.columns() != 0 || stage.stores.empty()) return false;
+  const auto& summands = stage[stage.stores.front().position].summands;
+  const auto inner = std::ranges::find(summands, Size{1}, &Summand::factor);
+  return inner != summands.end() && (term.axes & stage[inner->atom].axes) == 0;
+}
+
 std::vector<Repeats> repeats_of(const Stage& stage) {
   std::vector<Repeats> repeats(stage.terms.size());
   for (auto id = static_cast<TermId>(stage.terms.size()); id-- > 0;) {
@@ -53,7 +61,7 @@ Work measure(const Stage& stage) {
     if (term.kind == TermKind::load && term.levels != 0) work.operations += trips * points_of(stage, axes);
     if (term.kind == TermKind::compute) work.operations += info(term.op).cost * trips * points_of(stage, axes);
     if (term.kind == TermKind::reduce) work.operations += info(term.op).cost * work.points;
-    if (term.kind == TermKind::compute &&
+    if (term.kind == TermKind::compute && !is_index_of_row(stage, term) &&
         ((term.levels != 0 && term.dtype != DType::i64 ? axes : term.axes) & inner) != 0) {
       work.widest_value = std::max(work.widest_value, is_half(term.dtype) ? 4 : size_of(term.dtype));
     }

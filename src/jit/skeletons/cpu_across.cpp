@@ -93,7 +93,7 @@ class Across {
       builder_.for_(begin, end, 1, [&](Value column) {
         Scope scope = rows.at(column_axis, column);
         for (std::size_t k = 0; k < reducers.size(); ++k) {
-          partials[k].set(reducers[k].combine(partials[k].get(), reducers[k].element(scope)));
+          partials[k].set(reducers[k].take(partials[k].get(), scope));
         }
       });
       for (std::size_t k = 0; k < reducers.size(); ++k) {

@@ -14,6 +14,8 @@ constexpr int worth_keeping = 10;
 constexpr std::size_t most_kept = 4;
 /// Wide steps that are summed plainly before they join a compensated total.
 constexpr int block_steps = 16;
+/// How far ahead a row that the data picks is asked for, since the hardware cannot foresee it.
+constexpr int gathered_rows_ahead = 8;
 
 /// A value that one sweep leaves in scratch memory for later ones.
 struct Kept {
@@ -98,17 +100,22 @@ class Rows {
       if (kept.sweep == sweep)
         builder_.store(kept.memory, step.first, builder_.splat(scope.value(kept.term), step.lanes));
     }
-    if (frame_.schedule.prefetch && sweep == 1 && !step.mask) prefetch_next_row(step);
+    if (frame_.schedule.prefetch && sweep == 1 && !step.mask) prefetch_row(row_ + 1, step, true);
+    if (sweep == 0) prefetch_row(minimum(row_ + gathered_rows_ahead, share_.row_end - 1), step, false);
     return scope;
   }
 
-  /// The second sweep finds its row in the cache, which leaves memory free to bring the next.
-  void prefetch_next_row(const Step& step) {
-    const Scope next_row = group_.at(row_axis, row_ + 1);
-    Scope next = next_row.over(column_axis, step.first, step.lanes);
+  /// The second sweep finds its row in the cache, which leaves memory free to bring the next. Positions that are not
+  /// `direct` may take loads to work out, so for those the row must exist.
+  void prefetch_row(Value row, const Step& step, bool direct) {
+    const Scope next_row = group_.at(row_axis, row);
+    Scope next = next_row.over(column_axis, step.first, step.lanes, step.mask);
     for (const Term& term : frame_.stage.terms) {
-      if (term.kind != TermKind::load || !has_axis(term.axes, row_axis) || !frame_.stage.is_direct(term.operands[0]))
+      if (term.kind != TermKind::load || !has_axis(term.axes, row_axis) || term.levels != 0 || term.phase != 0 ||
+          frame_.stage.is_direct(term.operands[0]) != direct) {
         continue;
+      }
+      if (!direct && frame_.stage.factor(term.operands[0], column_axis) != Size{1}) continue;
       const Value first = next.consecutive(term.operands[0]);
       for (int lane = 0; first && lane < step.lanes; lane += cache_line / size_of(term.dtype)) {
         builder_.prefetch(static_cast<kir::MemoryId>(term.payload), first + lane);

@@ -85,6 +85,11 @@ class Rows {
     row_.scope.hoist(phase);
     const std::vector<Reducer> reducers = reducers_of(frame_, phase);
     const auto of_step = [&](const Reducer& reducer, std::vector<Chunk>& chunks) {
+      if (schedule_.across && reducer.sums_products()) {
+        Partial sum = reducer.element(chunks.front().scope, chunks.front().valid);
+        for (std::size_t k = 1; k < chunks.size(); ++k) sum = reducer.take(sum, chunks[k].scope, chunks[k].valid);
+        return sum;
+      }
       std::vector<Partial> partials;
       partials.reserve(chunks.size());
       for (Chunk& chunk : chunks) {

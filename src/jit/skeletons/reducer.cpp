@@ -62,6 +62,19 @@ Partial Reducer::element(Scope& scope, Value valid) const {
   return or_identity(each_part(parts, [&](Value part) { return frame_.builder.splat(part, scope.lanes()); }), valid);
 }
 
+bool Reducer::sums_products() const {
+  const Term& element = frame_.stage[frame_.stage[term_].operands[0]];
+  return op_ == Op::add && is_float(type_) && element.kind == TermKind::compute && element.op == Op::multiply &&
+         element.math != Math::exact;
+}
+
+Partial Reducer::take(const Partial& so_far, Scope& scope, Value valid) const {
+  if (valid || !sums_products()) return combine(so_far, element(scope, valid));
+  const Term& product = frame_.stage[frame_.stage[term_].operands[0]];
+  return {frame_.builder.compute(
+      Op::fma, {scope.value(product.operands[0]), scope.value(product.operands[1]), so_far[0]}, product.math)};
+}
+
 Partial Reducer::or_identity(const Partial& partial, Value valid) const {
   if (!valid) return partial;
   Partial chosen = identity(partial[0].lanes());

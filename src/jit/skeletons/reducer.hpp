@@ -25,6 +25,10 @@ class Reducer {
   [[nodiscard]] Partial identity(int lanes) const;
   /// The element at the scope's point in each of its lanes, and the identity where `valid` is given and false.
   [[nodiscard]] Partial element(Scope& scope, Value valid = {}) const;
+  /// `so_far`, which has the scope's lanes, combined with that element.
+  [[nodiscard]] Partial take(const Partial& so_far, Scope& scope, Value valid = {}) const;
+  /// Whether `take` multiplies and adds in one operation.
+  [[nodiscard]] bool sums_products() const;
   [[nodiscard]] Partial or_identity(const Partial& partial, Value valid) const;
   /// Commutative, so that all threads that combine the same parts agree to the bit.
   [[nodiscard]] Partial combine(const Partial& a, const Partial& b) const;

@@ -82,7 +82,12 @@ Value Scope::evaluate(TermId id) {
       run_loop(term.operands[0]);
       return find(id);
     case TermKind::compute: {
-      if (term.op == ir::Op::cast) return builder.cast(find(term.operands[0]), term.dtype);
+      if (term.op == ir::Op::cast) {
+        // A position converts faster from its own type than by way of i64.
+        const Term& source = frame_.stage[term.operands[0]];
+        const bool moves = source.kind == TermKind::position && !source.summands.empty();
+        return builder.cast(moves ? position(term.operands[0]) : find(term.operands[0]), term.dtype);
+      }
       if (term.op == ir::Op::bit_cast) return builder.bit_cast(find(term.operands[0]), term.dtype);
       boost::container::static_vector<Value, 3> operands;
       term.for_each_input([&](TermId operand) { operands.push_back(find(operand)); });

@@ -1,5 +1,5 @@
 // Emits loop terms. Where lanes differ in how long they run, the loop goes on while any lane of the mask is active, and
-// the others keep their states and touch no memory.
+// the others keep their results and touch no memory.
 #include <algorithm>
 #include <set>
 
@@ -50,9 +50,13 @@ Scope Scope::enter_step(const Term& loop, const std::vector<kir::Local>& states,
 
 void Scope::finish_step(const Term& loop, const std::vector<kir::Local>& states, Value active) {
   const LoopParts parts(loop);
+  // A lane never becomes active again, so it need only keep the states that are read after the loop.
+  std::vector<bool> is_kept(states.size());
+  for (const TermId result : frame_.stage.projections(static_cast<TermId>(&loop - frame_.stage.terms.data())))
+    is_kept[frame_.stage[result].payload] = active && active.lanes() > 1;
   for (std::size_t k = 0; k < states.size(); ++k) {
     const Value next = value(parts.next[k]);
-    states[k].set(active && active.lanes() > 1 ? where(active, next, find(parts.states[k])) : next);
+    states[k].set(is_kept[k] ? where(active, next, find(parts.states[k])) : next);
   }
 }
 
