@@ -81,18 +81,22 @@ void describe_accesses(Launch& launch, const ScheduleContext& context) {
 
   const bool on_cores = !context.profile.supports(Feature::workgroups);
   const std::size_t axis = schedule.vector_axis();
-  const int width = on_cores ? schedule.lanes * schedule.unroll : schedule.lanes;
+  // A team's last vector of rows is moved back to end with them, and so may start anywhere.
+  const bool starts_anywhere = schedule.skeleton == Skeleton::gpu_rows && schedule.across &&
+                               stage.axes[row_axis].extent.value % schedule.lanes != 0;
+  const int lanes = starts_anywhere ? 1 : schedule.lanes;
+  const int width = on_cores ? lanes * schedule.unroll : lanes;
   for (TermId id = 0; id < stage.terms.size(); ++id) {
     Term& term = stage.terms[id];
-    term.uniform = divides_axis(stage, term, axis) && term.amount.value % width == 0;
+    term.uniform = !starts_anywhere && divides_axis(stage, term, axis) && term.amount.value % width == 0;
     // Cores load as fast from any address, so their code need not differ by alignment.
     if (term.kind != TermKind::load || on_cores) continue;
     const bool transposed = std::ranges::count(schedule.transposed, id) != 0;
-    term.alignment = alignment_along(stage, stage.views[term.payload], term.operands[0], transposed ? row_axis : axis,
-                                     schedule.lanes);
+    term.alignment =
+        alignment_along(stage, stage.views[term.payload], term.operands[0], transposed ? row_axis : axis, lanes);
   }
   for (Store& store : stage.stores) {
-    store.alignment = alignment_along(stage, stage.views[store.view], store.position, axis, schedule.lanes);
+    store.alignment = alignment_along(stage, stage.views[store.view], store.position, axis, lanes);
   }
   choose_streaming(launch, context);
   for (Store& store : stage.stores) {

@@ -172,8 +172,10 @@ class GroupScheduler {
     const std::int64_t rows = launch.stage.axes[row_axis].extent.value;
     const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
     schedule.across = true;
-    schedule.lanes = std::min(lanes_dividing(rows), 4);
     schedule.threads = threads_or(256);
+    // Where lanes share loads it pays to fill them, and the last vector then repeats some rows of the one before.
+    const bool may_repeat = shares_loads() && !stage_.runs_in_place() && tuning_.tile != 1 && schedule.threads > 1;
+    schedule.lanes = std::min(may_repeat ? lanes_ : lanes_dividing(rows), 4);
     const int side_by_side =
         power_above(rows / schedule.lanes, std::min(tuned_or(tuning_.tile, 256, 32), schedule.threads));
     const bool rows_fill_device = rows / schedule.lanes >= device_threads_ && columns <= longest_plain_sum;

@@ -13,7 +13,8 @@ using jit::TermKind;
 
 /// The plan for dense buffers of these shapes, on a large GPU.
 template <class Body>
-jit::Plan plan_of(Body body, const std::vector<jit::Shape>& shapes, std::vector<detail::Bits> scalars = {}) {
+jit::Plan plan_of(Body body, const std::vector<jit::Shape>& shapes, std::vector<detail::Bits> scalars = {},
+                  jit::Fit fit = jit::Fit::this_layout) {
   const jit::Program program = recorded(body);
   jit::Arguments arguments{.scalars = std::move(scalars)};
   for (std::uint32_t k = 0; k < shapes.size(); ++k)
@@ -23,7 +24,7 @@ jit::Plan plan_of(Body body, const std::vector<jit::Shape>& shapes, std::vector<
                               .subgroup_size = 32,
                               .compute_units = 100};
   jit::Dump silent;
-  return make_plan(program, program, arguments, {.profile = profile}, silent);
+  return make_plan(program, program, arguments, {.profile = profile, .fit = fit}, silent);
 }
 
 jit::Shape sized(std::initializer_list<std::int64_t> extents) {
@@ -131,6 +132,19 @@ TEST(Gathers, RowsAreLoadedAsWholeVectors) {
                                            term.alignment == 16;
                                   }),
             1);
+}
+
+TEST(AnyLayout, NoSizeChangesTheCode) {
+  const auto body = [](In<float, 2> x, In<int, 1> rows, Scalar<int> radius) {
+    const auto picked = take(box(x + 1), rows, axis<0>);
+    return tabulate(picked.shape(), [&](Index i, Index j) {
+      const auto line = tabulate({radius}, [&](Index k) { return wrapped(picked)(i, j + k); });
+      return sum(line) + fold(-radius, radius, 0.F, [&](Index d, auto total) { return total + x(i + d, j); });
+    });
+  };
+  const std::string key = plan_of(body, {image, sized({90})}, {100}, jit::Fit::any_layout).key;
+  EXPECT_EQ(plan_of(body, {sized({1, 1}), sized({1})}, {1}, jit::Fit::any_layout).key, key);
+  EXPECT_EQ(plan_of(body, {sized({0, 3}), sized({0})}, {0}, jit::Fit::any_layout).key, key);
 }
 
 TEST(Fusion, AScanTakesInItsProducerAndConsumer) {

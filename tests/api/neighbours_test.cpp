@@ -1,0 +1,65 @@
+// Sums over all pairs of points, and stencils large enough to have many groups.
+#include <algorithm>
+
+#include <accy/accy.hpp>
+
+#include "support/data.hpp"
+#include "support/devices.hpp"
+
+namespace accy::testing {
+namespace {
+
+using std::int64_t;
+
+class Neighbours : public DeviceTest {};
+ACCY_ON_EVERY_DEVICE(Neighbours);
+
+TEST_P(Neighbours, AllPairsOfAnyCount) {
+  const auto spread = trace(
+      "spread",
+      [](In<float, 1> x) { return tabulate(x.shape(), [&](Index i) { return sum((x - x(i)) * (x - x(i))); }); },
+      Math::fast);
+  for (const int count : {257, 1024, 1283}) {
+    const std::vector<float> x = noise(count);
+    std::vector<double> wanted(count);
+    for (int i = 0; i < count; ++i) {
+      for (const double other : x) wanted[i] += (other - x[i]) * (other - x[i]);
+    }
+    EXPECT_TRUE(all_close(spread(tensor(dev(), x)).to_vector(), wanted, 1e-6)) << count;
+  }
+}
+
+TEST_P(Neighbours, ALongSumInsideALoopKeepsItsAccuracy) {
+  const auto repeated = trace("repeated", [](In<float, 1> x, Scalar<int> times) {
+    return fold(0, times, 0.F, [&](Index k, auto total) { return total + sum(x * cast<float>(k + 1)); });
+  });
+  const int count = 40'000;
+  EXPECT_TRUE(all_close(repeated(full<float>(dev(), {count}, 0.1F), 2).to_vector(), {3.0 * count * 0.1F}, 1e-6));
+}
+
+TEST_P(Neighbours, AStencilInThreeDimensionsAddsInPlace) {
+  const auto diffuse = trace("diffuse", [](In<float, 3> x, InOut<float, 3> y) {
+    y += tabulate(x.shape(), [&](Index i, Index j, Index k) {
+      return x(i - 1, j, k) + clamped(x)(i, j + 2, k) + wrapped(x)(i, j - 1, k - 3) + x(i, j, k + 1);
+    });
+  });
+  const int depth = 5;
+  const int rows = 77;
+  const int columns = 301;
+  const std::vector<float> x = noise(int64_t{depth} * rows * columns);
+  const auto at = [&](int i, int j, int k) { return i < 0 || k == columns ? 0.0 : x[(i * rows + j) * columns + k]; };
+  std::vector<double> wanted;
+  for (int point = 0; point < std::ssize(x); ++point) {
+    const int i = point / columns / rows;
+    const int j = point / columns % rows;
+    const int k = point % columns;
+    wanted.push_back(1 + at(i - 1, j, k) + at(i, std::min(j + 2, rows - 1), k) +
+                     at(i, (j + rows - 1) % rows, (k + columns - 3) % columns) + at(i, j, k + 1));
+  }
+  auto y = full<float>(dev(), {depth, rows, columns}, 1.F);
+  diffuse(tensor(dev(), x, {depth, rows, columns}), y);
+  EXPECT_TRUE(all_close(y.to_vector(), wanted, 1e-6));
+}
+
+}  // namespace
+}  // namespace accy::testing
