@@ -16,15 +16,15 @@ inline constexpr std::tuple identity_map{1U, 0U};
 using Matrix = In<std::uint32_t, 2>;
 
 // Each writes where the composed maps of a row take 1. For a total, `out` has one column.
-inline constexpr auto compose_inclusive = [](Matrix a, Matrix b, Out<std::uint32_t, 2> out) {
+inline constexpr auto compose_inclusive = [](const Matrix& a, const Matrix& b, Out<std::uint32_t, 2> out) {
   const auto [scale, shift] = scan(std::tuple{a, b}, axis<1>, identity_map, compose);
   out = scale + shift;
 };
-inline constexpr auto compose_exclusive = [](Matrix a, Matrix b, Out<std::uint32_t, 2> out) {
+inline constexpr auto compose_exclusive = [](const Matrix& a, const Matrix& b, Out<std::uint32_t, 2> out) {
   const auto [scale, shift] = scan(std::tuple{a, b}, axis<1>, identity_map, compose, exclusive);
   out = scale + shift;
 };
-inline constexpr auto compose_total = [](Matrix a, Matrix b, Out<std::uint32_t, 2> out) {
+inline constexpr auto compose_total = [](const Matrix& a, const Matrix& b, Out<std::uint32_t, 2> out) {
   const auto [scale, shift] = reduce(std::tuple{a, b}, axis<1>, identity_map, compose, keepdims);
   out = scale + shift;
 };
