@@ -168,7 +168,7 @@ StageBuilder::Values StageBuilder::nested_scan(ir::NodeId scan, const Index& ind
   const std::size_t axis = scan_axis(node);
   const Size length = shapes_.nodes[member(program_.nodes, node.operands[0], 0)][axis];
   if (terms_.known(length, 1) && scan_kind(node) != ir::ScanKind::exclusive) return elements(node.operands[0], index);
-  const Values identities = elements(node.operands[1], {});
+  Values identities = elements(node.operands[1], {});
   if (terms_.known(length, 0) || terms_.known(length, 1)) return identities;
   const TermId count =
       scan_kind(node) == ir::ScanKind::total

@@ -151,6 +151,7 @@ class Rows {
     }
 
     std::vector<Carried> rest;
+    rest.reserve(reducers.size());
     for (std::size_t k = 0; k < reducers.size(); ++k) {
       rest.emplace_back(reducers[k].narrow(reducers[k].finish_total(totals[k].get()), frame_.schedule.lanes));
     }
