@@ -43,9 +43,7 @@ Partial Scanner::or_identity(const Partial& partial, Value valid) const {
   return valid ? choose(valid, partial, identity(partial[0].lanes())) : partial;
 }
 
-Partial Scanner::combine(const Partial& left, const Partial& right) const {
-  return group_.apply(term_, left, right);
-}
+Partial Scanner::combine(const Partial& left, const Partial& right) const { return group_.apply(term_, left, right); }
 
 Partial Scanner::narrow(Partial partial) const {
   while (partial[0].lanes() > 1) {
