@@ -67,10 +67,10 @@ AxisOrder order_axes(const Stage& stage, Fit fit) {
   const TermId leader =
       order.columns.empty() ? traffic.front().position : std::ranges::max(traffic, {}, &Traffic::bytes).position;
   const auto farther = [&](std::size_t a, std::size_t b) {
-    return distance(stage, leader, a) > distance(stage, leader, b);
+    return std::pair(distance(stage, leader, a), b) > std::pair(distance(stage, leader, b), a);
   };
-  std::ranges::stable_sort(order.rows, farther);
-  std::ranges::stable_sort(order.columns, farther);
+  std::ranges::sort(order.rows, farther);
+  std::ranges::sort(order.columns, farther);
 
   double lean = 0;
   for (const auto& [position, bytes] : traffic) {
