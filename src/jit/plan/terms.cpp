@@ -47,6 +47,13 @@ TermId Terms::add(Term term) {
 
 TermId Terms::constant(DType dtype, Bits bits) { return add({.dtype = dtype, .payload = bits}); }
 
+TermId Terms::reduce(ir::Op op, TermId element, TermId position) {
+  return add({.kind = TermKind::reduce,
+              .op = op,
+              .dtype = position == no_term ? stage_[element].dtype : DType::i64,
+              .operands = {element, position, no_term}});
+}
+
 TermId Terms::compute(ir::Op op, DType dtype, std::initializer_list<TermId> operands, Math math) {
   if (op == ir::Op::cast && stage_[*operands.begin()].dtype == dtype) return *operands.begin();
   Term term{.kind = TermKind::compute, .op = op, .dtype = dtype, .math = math};

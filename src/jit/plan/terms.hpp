@@ -45,6 +45,8 @@ class Terms {
 
   TermId add(Term term);
   TermId constant(DType dtype, Bits bits);
+  /// With a `position` it is a search, whose result is the position of the best element.
+  TermId reduce(ir::Op op, TermId element, TermId position = no_term);
   TermId compute(ir::Op op, DType dtype, std::initializer_list<TermId> operands, Math math = Math::exact);
 
   TermId number(DType dtype, int value) {

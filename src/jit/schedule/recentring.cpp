@@ -23,10 +23,6 @@ struct Algebra {
                          like.math);
   }
   [[nodiscard]] TermId number(double value) const { return terms.constant(like.dtype, float_bits(like.dtype, value)); }
-  [[nodiscard]] TermId reduce(Op op, TermId element) const {
-    return terms.add(
-        {.kind = TermKind::reduce, .op = op, .dtype = like.dtype, .operands = {element, no_term, no_term}});
-  }
 
   Terms& terms;
   const Term& like;
@@ -67,17 +63,17 @@ std::vector<TermId> around_own_centre(const Stage& stage, TermId sum, TermCopier
   const TermId x = copier.copy(centred.x);
   if (centred.of_exponentials) {
     // Subtracting an infinite peak would give NaN, and a piece may well be all masked.
-    const TermId peak = make.reduce(Op::maximum, x);
+    const TermId peak = terms.reduce(Op::maximum, x);
     const TermId finite = make(Op::less, {make(Op::abs, {peak}), make.number(std::numeric_limits<double>::infinity())});
     const TermId centre = make(Op::where, {finite, peak, make.number(0)});
-    return {peak, make.reduce(Op::add, make(Op::exp, {make(Op::subtract, {x, centre})}))};
+    return {peak, terms.reduce(Op::add, make(Op::exp, {make(Op::subtract, {x, centre})}))};
   }
-  const TermId count = make.reduce(Op::add, make.number(1));
-  const TermId mean = make(Op::divide, {make.reduce(Op::add, x), count});
+  const TermId count = terms.reduce(Op::add, make.number(1));
+  const TermId mean = make(Op::divide, {terms.reduce(Op::add, x), count});
   const TermId deviation = make(Op::subtract, {x, mean});
   // The deviations would sum to 0 if the mean were not rounded.
-  return {mean, count, make.reduce(Op::add, deviation),
-          make.reduce(Op::add, make(Op::multiply, {deviation, deviation}))};
+  return {mean, count, terms.reduce(Op::add, deviation),
+          terms.reduce(Op::add, make(Op::multiply, {deviation, deviation}))};
 }
 
 TermId around_true_centre(const Stage& stage, TermId sum, const std::vector<TermId>& left, TermCopier& copier,

@@ -48,19 +48,12 @@ class Splitter {
     }
   };
 
-  static TermId reduce(Terms& terms, Op op, TermId element, TermId position = no_term) {
-    return terms.add({.kind = TermKind::reduce,
-                      .op = op,
-                      .dtype = position == no_term ? terms[element].dtype : DType::i64,
-                      .operands = {element, position, no_term}});
-  }
-
   /// What a piece leaves of a reduction. A search leaves its best element and that element's position.
   std::vector<TermId> partials_of(Part& part, TermId reduction) const {
     const TermId copy = part.copier.copy(reduction);
     if (stage_[reduction].operands[1] == no_term) return {copy};
     const Op best = stage_[reduction].op == Op::argmax ? Op::maximum : Op::minimum;
-    return {reduce(part.terms, best, part.terms[copy].operands[0]), copy};
+    return {part.terms.reduce(best, part.terms[copy].operands[0]), copy};
   }
 
   Stage reduce_pieces(int begin, int end) {
@@ -90,7 +83,7 @@ class Splitter {
         }
         if (phase != begin) partials = {around_true_centre(stage_, reduction, partials, part.copier, part.terms)};
         const TermId result =
-            reduce(part.terms, stage_[reduction].op, partials[0], partials.size() > 1 ? partials[1] : no_term);
+            part.terms.reduce(stage_[reduction].op, partials[0], partials.size() > 1 ? partials[1] : no_term);
         part.copier.replace(reduction, result);
         if (!keep_results) continue;
         const Shape rows{stage_.axes[batch_axis].extent, stage_.axes[row_axis].extent};
