@@ -98,7 +98,7 @@ Turn Site::observe(const Sample& sample, const CandidateRef& trial) {
       end_attempt();
     }
   }
-  consider(sample);
+  if (!attempt_ && !consider_specializing(sample)) consider_rescheduling(sample);
   // The first launch pays for cold caches and fresh pages.
   return can_time && hits_ > 1 && (samples_ <= 8 || samples_ % 8 == 0) ? Turn::timed : Turn::untimed;
 }
@@ -129,10 +129,6 @@ void Site::anticipate(const Sample& sample) {
   if (attempt_ || !consider_specializing(sample)) return;
   lock.unlock();
   part_.count_prefetch();
-}
-
-bool Site::consider(const Sample& sample) {
-  return !attempt_ && (consider_specializing(sample) || consider_rescheduling(sample));
 }
 
 bool Site::consider_specializing(const Sample& sample) {

@@ -99,7 +99,6 @@ class Site : public std::enable_shared_from_this<Site> {
   };
 
   // These are called with the mutex held.
-  bool consider(const Sample& sample);
   bool consider_specializing(const Sample& sample);
   bool consider_rescheduling(const Sample& sample);
   void start(const Sample& sample, const jit::Assumptions& assumptions, Motive motive, std::string reason,
