@@ -42,6 +42,8 @@ class Workload:
     operands: Callable[..., list[Operand]]
     # Whether the time is that of the call rather than of the work, so that operands stay in cache.
     measures_launch: bool = False
+    # Whether each launch reads its operands thousands of times, so that it does not matter where they start.
+    rereads: bool = False
 
 
 def _saxpy(n: int) -> list[Operand]:
@@ -87,7 +89,7 @@ _ALGORITHMS = {
     ),
     "mandelbrot": Workload(_IMAGES, lambda r, c: [output(r, c, integer=True)]),
     "n_body": Workload(
-        [(1 << 15,), (25_013,)], lambda n: [*[Operand((n,))] * 3, Operand((n,), 0, 1), *[output(n)] * 3]
+        [(1 << 15,), (25_013,)], lambda n: [*[Operand((n,))] * 3, Operand((n,), 0, 1), *[output(n)] * 3], rereads=True
     ),
     "sort": Workload([(1 << 24,), (12_500_003,)], lambda n: [integers(n, 1 << 32), output(n, integer=True)]),
 }
@@ -141,6 +143,7 @@ def all_cases(cache_bytes: int, seconds: float, shrink: int = 1) -> list[Case]:
                 size = tuple(max(2, int(extent / shrink ** (2 / len(size)))) for extent in size)
             operands = workload.operands(*size)
             held = sum(4 * math.prod(each.shape) for each in operands)
-            sets = 1 if workload.measures_launch else math.ceil(3 * cache_bytes / shrink**2 / held)
+            rotates = not (workload.measures_launch or workload.rereads)
+            sets = math.ceil(3 * cache_bytes / shrink**2 / held) if rotates else 1
             cases.append(Case(f"{name} {'x'.join(map(str, size))}", name, operands, sets, seconds))
     return cases
