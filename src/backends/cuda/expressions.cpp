@@ -63,15 +63,18 @@ std::string integer_expression(Op op, DType type, Names names) {
 
 /// The special function unit is within 2^-22 on each of these. `exp` adds the rounding of a product below 128, for
 /// 4e-6 in all. Its sine, cosine and tanh are not accurate enough over their whole domains.
-std::string approximate_expression(Op op, Names names) {
+std::string approximate_expression(Op op, bool is_normal, Names names) {
+  const auto special = [&](std::string_view name) {
+    return call(text(name, is_normal ? "_normal" : "_approx"), names);
+  };
   switch (op) {
     case Op::divide: return call("div_full", names);
-    case Op::sqrt: return call("sqrt_approx", names);
-    case Op::rsqrt: return call("rsqrt_approx", names);
+    case Op::sqrt: return special("sqrt");
+    case Op::rsqrt: return special("rsqrt");
     case Op::exp2: return call("ex2_approx", names);
     case Op::exp: return text("ex2_approx(", names[0], " * 1.44269504f)");
-    case Op::log2: return call("lg2_approx", names);
-    case Op::log: return text(call("lg2_approx", names), " * 0.693147181f");
+    case Op::log2: return special("lg2");
+    case Op::log: return text(special("lg2"), " * 0.693147181f");
     default: return {};
   }
 }
@@ -80,7 +83,8 @@ std::string float_expression(const kir::Instruction& instruction, Names names) {
   const Op op = instruction.op;
   const bool single = instruction.type.element == DType::f32;
   if (single && instruction.math != Math::exact) {
-    if (std::string approximate = approximate_expression(op, names); !approximate.empty()) return approximate;
+    std::string approximate = approximate_expression(op, instruction.unchecked, names);
+    if (!approximate.empty()) return approximate;
   }
   const auto library = [&](std::string_view function) { return call(text(function, single ? "f" : ""), names); };
   switch (op) {
@@ -126,6 +130,9 @@ PTX1(sqrt_approx, "sqrt.approx.f32", f32, "f", f32, "f")
 PTX1(rsqrt_approx, "rsqrt.approx.f32", f32, "f", f32, "f")
 PTX1(ex2_approx, "ex2.approx.ftz.f32", f32, "f", f32, "f")
 PTX1(lg2_approx, "lg2.approx.f32", f32, "f", f32, "f")
+PTX1(sqrt_normal, "sqrt.approx.ftz.f32", f32, "f", f32, "f")
+PTX1(rsqrt_normal, "rsqrt.approx.ftz.f32", f32, "f", f32, "f")
+PTX1(lg2_normal, "lg2.approx.ftz.f32", f32, "f", f32, "f")
 PTX1(i32_from_f32, "cvt.rzi.s32.f32", i32, "r", f32, "f")
 PTX1(u32_from_f32, "cvt.rzi.u32.f32", u32, "r", f32, "f")
 PTX1(i64_from_f32, "cvt.rzi.s64.f32", i64, "l", f32, "f")

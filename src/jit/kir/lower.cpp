@@ -17,6 +17,7 @@ Kernel lower(const Kernel& kernel, const Dialect& dialect, const DeviceProfile& 
   lower_checked_operations(result, machine);  // Zero divisors, shift counts, saturation and NaN become explicit.
   if (!dialect.vectors) scalarize(result);
   remove_dead_code(result);
+  mark_normal_operands(result);
 
   verify(result);
   return result;

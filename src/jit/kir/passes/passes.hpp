@@ -11,6 +11,7 @@ void lower_whole_numbers(Kernel& kernel, const Dialect& dialect);
 void lower_booleans(Kernel& kernel);
 void lower_checked_operations(Kernel& kernel, const Machine& machine);
 void scalarize(Kernel& kernel);
+void mark_normal_operands(Kernel& kernel);
 void remove_dead_code(Kernel& kernel);
 
 }  // namespace accy::kir
