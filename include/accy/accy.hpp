@@ -4,6 +4,7 @@
 #include <accy/dsl/elementwise.hpp>
 #include <accy/dsl/eval.hpp>
 #include <accy/dsl/indexing.hpp>
+#include <accy/dsl/judge.hpp>
 #include <accy/dsl/kernel.hpp>
 #include <accy/dsl/library.hpp>
 #include <accy/dsl/loops.hpp>

@@ -7,7 +7,7 @@
 #include "jit/text.hpp"
 #include "judge/elements.hpp"
 
-namespace accy::judge {
+namespace accy::judging {
 namespace {
 
 using ir::Op;
@@ -190,4 +190,4 @@ Array reduce(const ir::Node& node, const Array& array) {
   return result;
 }
 
-}  // namespace accy::judge
+}  // namespace accy::judging

@@ -7,7 +7,7 @@
 
 #include "judge/interpreter.hpp"
 
-namespace accy::judge {
+namespace accy::judging {
 
 using Dimensions = std::vector<std::int64_t>;
 
@@ -25,4 +25,4 @@ Array view(const ir::Node& node, const Array& array, const Array& second);
 
 Array reduce(const ir::Node& node, const Array& array);
 
-}  // namespace accy::judge
+}  // namespace accy::judging

@@ -8,7 +8,7 @@
 
 #include "jit/text.hpp"
 
-namespace accy::judge {
+namespace accy::judging {
 namespace {
 
 using ir::Op;
@@ -216,4 +216,4 @@ Bits reduce(Op op, DType result, DType operand, std::span<const Bits> values) {
   return total;
 }
 
-}  // namespace accy::judge
+}  // namespace accy::judging

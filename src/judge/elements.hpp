@@ -6,7 +6,7 @@
 #include <accy/ir/dtype.hpp>
 #include <accy/ir/op.hpp>
 
-namespace accy::judge {
+namespace accy::judging {
 
 using namespace detail;
 
@@ -16,4 +16,4 @@ Bits apply(ir::Op op, DType result, DType operand, Bits a, Bits b = 0, Bits c = 
 /// A reduction of `values`, which are not empty for an op without an identity.
 Bits reduce(ir::Op op, DType result, DType operand, std::span<const Bits> values);
 
-}  // namespace accy::judge
+}  // namespace accy::judging

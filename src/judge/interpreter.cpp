@@ -9,7 +9,7 @@
 #include "judge/arrays.hpp"
 #include "judge/values.hpp"
 
-namespace accy::judge {
+namespace accy::judging {
 namespace {
 
 using ir::Op;
@@ -121,4 +121,4 @@ std::vector<Array> interpret(const ir::ProgramView& program, std::vector<Array> 
   return Interpreter(program, std::move(buffers), scalars).run();
 }
 
-}  // namespace accy::judge
+}  // namespace accy::judging

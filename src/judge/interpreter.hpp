@@ -11,7 +11,7 @@
 #include <accy/ir/dtype.hpp>
 #include <accy/ir/program.hpp>
 
-namespace accy::judge {
+namespace accy::judging {
 
 using namespace detail;
 
@@ -45,4 +45,4 @@ struct Array {
 std::vector<Array> interpret(const ir::ProgramView& program, std::vector<Array> buffers,
                              std::span<const Bits> scalars = {});
 
-}  // namespace accy::judge
+}  // namespace accy::judging

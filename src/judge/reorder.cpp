@@ -8,7 +8,7 @@
 #include "jit/text.hpp"
 #include "judge/elements.hpp"
 
-namespace accy::judge {
+namespace accy::judging {
 namespace {
 
 [[noreturn]] void fault(std::int64_t index, std::size_t axis, const Dimensions& shape) {
@@ -83,4 +83,4 @@ Array scatter_add(const Array& base, const Array& indices, const Array& values) 
   return result;
 }
 
-}  // namespace accy::judge
+}  // namespace accy::judging

@@ -8,7 +8,7 @@
 
 #include "judge/arrays.hpp"
 
-namespace accy::judge {
+namespace accy::judging {
 
 /// The runs of elements along one axis of a dense array.
 class Lines {
@@ -36,4 +36,4 @@ Array sort(const ir::Node& node, const Array& array);
 /// Each sum is rounded once. Throws `out_of_range` for a fault.
 Array scatter_add(const Array& base, const Array& indices, const Array& values);
 
-}  // namespace accy::judge
+}  // namespace accy::judging

@@ -8,7 +8,7 @@
 #include "judge/elements.hpp"
 #include "judge/reorder.hpp"
 
-namespace accy::judge {
+namespace accy::judging {
 
 using ir::NodeId;
 using ir::Op;
@@ -273,4 +273,4 @@ void Values::scan_line(NodeId id, std::vector<Bits>& line) {
     join_pairs(3 * distance - 1, distance);
 }
 
-}  // namespace accy::judge
+}  // namespace accy::judging

@@ -8,7 +8,7 @@
 #include "jit/extract/scopes.hpp"
 #include "judge/arrays.hpp"
 
-namespace accy::judge {
+namespace accy::judging {
 
 class Values {
  public:
@@ -59,4 +59,4 @@ class Values {
   Array empty_list_{DType::i64, {0}, {}};
 };
 
-}  // namespace accy::judge
+}  // namespace accy::judging

@@ -16,7 +16,7 @@
 namespace accy::detail::ir {
 namespace {
 
-using judge::Array;
+using judging::Array;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
@@ -114,7 +114,7 @@ struct Experiment {
         all.push_back(node);
       }
     }
-    const auto values = judge::interpret({"rule", math, with_results, scalars, all, statements}, inputs, scalar_bits);
+    const auto values = judging::interpret({"rule", math, with_results, scalars, all, statements}, inputs, scalar_bits);
 
     bool took_part = false;
     for (NodeId id = 0; id < graph.nodes.size; ++id) {

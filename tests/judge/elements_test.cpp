@@ -9,7 +9,7 @@
 
 #include "judge/interpreter.hpp"
 
-namespace accy::judge {
+namespace accy::judging {
 namespace {
 
 using ir::Op;
@@ -110,4 +110,4 @@ TEST(Elements, Reduce) {
 }
 
 }  // namespace
-}  // namespace accy::judge
+}  // namespace accy::judging

@@ -5,7 +5,7 @@
 
 #include "support/devices.hpp"
 
-namespace accy::judge {
+namespace accy::judging {
 namespace {
 
 using ir::NodeId;
@@ -109,4 +109,4 @@ TEST_F(Interpreter, RefusesWrongArguments) {
 }
 
 }  // namespace
-}  // namespace accy::judge
+}  // namespace accy::judging

@@ -29,7 +29,7 @@ case $step in
     grep -q '^_ZN4accy7devices' <<<"$symbols" || fail "accy::devices is not exported"
     # Neither another project's names, nor those of the layers under src.
     strays=$(grep -Ev '^_Z(T[ISV])?NK?4accy' <<<"$symbols" || true)
-    strays+=$(grep -E '^_Z(T[ISV])?NK?4accy(3jit|3kir|5judge)' <<<"$symbols" || true)
+    strays+=$(grep -E '^_Z(T[ISV])?NK?4accy(3jit|3kir|7judging)' <<<"$symbols" || true)
     [[ -z $strays ]] || fail "the library exports:" "$strays"
     ;;
   dependencies)

@@ -13,7 +13,7 @@
 
 namespace accy::testing {
 
-using judge::Array;
+using judging::Array;
 
 template <class Body>
 jit::Program recorded(const Body& body, Math math = Math::exact) {
@@ -29,7 +29,7 @@ jit::Program recorded(const Body& body, Math math = Math::exact) {
 /// All buffers, results included, as the program leaves them.
 inline std::vector<Array> interpreted(const jit::Program& program, std::vector<Array> buffers,
                                       const std::vector<detail::Bits>& scalars = {}) {
-  return judge::interpret(program.view(), std::move(buffers), scalars);
+  return judging::interpret(program.view(), std::move(buffers), scalars);
 }
 
 /// The last buffer, which is the last result if there are any.

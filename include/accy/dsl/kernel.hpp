@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -67,6 +68,15 @@ struct RefusedKernel {
   constexpr void operator()(const X&... /*arguments*/) const {}
 };
 
+/// For the functions that take a kernel and its arguments.
+struct KernelAccess {
+  template <class AnyKernel, class Use, class... X>
+  static auto with_call(const AnyKernel& kernel, const Use& use, X&... x) {
+    typename AnyKernel::Arguments arguments;
+    return use(kernel.bind(arguments, x...));
+  }
+};
+
 }  // namespace detail
 
 /// Made by `kernel<>` and `trace`. Copies share compiled code and counters, and any thread may use any of them.
@@ -96,6 +106,13 @@ class Kernel {
   [[nodiscard]] Explanation explain(X&&... x) const {
     Arguments arguments;
     return detail::explain(bind(arguments, x...));
+  }
+
+  /// The e-graph in Graphviz's language, with the form that such a call would run marked.
+  template <class... X>
+  [[nodiscard]] std::string graphviz(X&&... x) const {
+    Arguments arguments;
+    return detail::graphviz(bind(arguments, x...));
   }
 
   /// Builds, in the background, the variant for these arguments and one that takes any layout. Once the future is
@@ -142,6 +159,8 @@ class Kernel {
   [[nodiscard]] Kernel<Source, detail::Binding> on(const Device& device) const { return on(device.default_queue()); }
 
  private:
+  friend detail::KernelAccess;
+
   using Signature = detail::SignatureOf<typename Source::Body>;
   using Arguments = detail::Arguments<Signature::buffer_count, Signature::scalar_count, typename Signature::Returned>;
 

@@ -6,6 +6,7 @@
 #include <future>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include <accy/export.hpp>
@@ -64,6 +65,7 @@ ACCY_EXPORT void launch(const Call& call);
 ACCY_EXPORT std::future<void> prepare(const Call& call);
 ACCY_EXPORT void tune(const Call& call);
 ACCY_EXPORT Explanation explain(const Call& call);
+ACCY_EXPORT std::string graphviz(const Call& call);
 /// Code for the layout of the call's arguments.
 ACCY_EXPORT std::vector<Artifact> emit(const Call& call, Target target);
 /// Code for large contiguous arguments.

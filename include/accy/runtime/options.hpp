@@ -15,11 +15,18 @@ struct Options {
   std::string row_schedule{};
 };
 
+/// What a call spends most of its time on.
+enum class Bottleneck : std::uint8_t { launches, memory, arithmetic };
+
 struct Explanation {
   std::size_t launch_count = 0;
   /// Device memory that a call needs beyond its arguments, its results and per-thread scratch.
   std::size_t temporary_bytes = 0;
   std::string text;
+  double bytes = 0;       ///< Read and written, each element once in each launch.
+  double operations = 0;  ///< In additions: an `exp` counts as the several that it costs.
+  double expected_ns = 0;
+  Bottleneck bottleneck = Bottleneck::launches;
 };
 
 /// Counts for one kernel on one device.

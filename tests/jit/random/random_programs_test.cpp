@@ -31,12 +31,12 @@ std::vector<std::int64_t> positions_of(const RandomBuffer& buffer) {
 
 /// The whole block as the program should leave it, and then each result.
 std::vector<std::vector<Bits>> interpreted(const RandomCase& test) {
-  std::vector<judge::Array> arrays;
+  std::vector<judging::Array> arrays;
   for (const RandomBuffer& buffer : test.buffers) {
-    judge::Array& array = arrays.emplace_back(judge::Array{test.dtype, buffer.shape});
+    judging::Array& array = arrays.emplace_back(judging::Array{test.dtype, buffer.shape});
     for (const std::int64_t position : positions_of(buffer)) array.elements.push_back(test.block[position]);
   }
-  arrays = judge::interpret(test.program.view(), arrays, test.scalars);
+  arrays = judging::interpret(test.program.view(), arrays, test.scalars);
   std::vector<std::vector<Bits>> outcome{test.block};
   for (std::size_t k = 0; k < arrays.size(); ++k) {
     const ir::BufferRole role = test.program.signature->buffers[k].role;
