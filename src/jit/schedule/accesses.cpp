@@ -64,6 +64,29 @@ void choose_streaming(Launch& launch, const ScheduleContext& context) {
   }
 }
 
+/// Each access of a product is taken in the widest vectors, along whichever axis it is contiguous.
+void align_product(Stage& stage, int vector_bytes) {
+  const auto alignment = [&](const View& view, TermId position) {
+    int widest = 0;
+    for (const std::size_t axis : {row_axis, column_axis, depth_axis})
+      widest = std::max(widest, alignment_along(stage, view, position, axis, vector_bytes / size_of(view.dtype)));
+    return widest;
+  };
+  for (Term& term : stage.terms) {
+    if (term.kind == TermKind::load) term.alignment = alignment(stage.views[term.payload], term.operands[0]);
+  }
+  for (Store& store : stage.stores) store.alignment = alignment(stage.views[store.view], store.position);
+}
+
+void mark_read_only(Stage& stage) {
+  for (View& view : stage.views) {
+    view.read_only = std::ranges::none_of(stage.stores, [&](const Store& store) {
+      const View& written = stage.views[store.view];
+      return written.origin == view.origin && (!view.temporary || written.offset == view.offset);
+    });
+  }
+}
+
 }  // namespace
 
 int lanes_within_quotients(const Stage& stage, std::size_t axis, int lanes) {
@@ -80,6 +103,11 @@ void describe_accesses(Launch& launch, const ScheduleContext& context) {
   schedule.narrow = stage.reach < narrow_reach;
 
   const bool on_cores = !context.profile.supports(Feature::workgroups);
+  mark_read_only(stage);
+  if (schedule.product) {
+    if (!on_cores) align_product(stage, context.profile.vector_bytes);
+    return;
+  }
   const std::size_t axis = schedule.vector_axis();
   // A team's last vector of rows is moved back to end with them, and so may start anywhere.
   const bool starts_anywhere = schedule.skeleton == Skeleton::gpu_rows && schedule.across &&
@@ -101,12 +129,6 @@ void describe_accesses(Launch& launch, const ScheduleContext& context) {
   choose_streaming(launch, context);
   for (Store& store : stage.stores) {
     if (on_cores && !store.streaming) store.alignment = 0;
-  }
-  for (View& view : stage.views) {
-    view.read_only = std::ranges::none_of(stage.stores, [&](const Store& store) {
-      const View& written = stage.views[store.view];
-      return written.origin == view.origin && (!view.temporary || written.offset == view.offset);
-    });
   }
 }
 

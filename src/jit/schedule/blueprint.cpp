@@ -43,6 +43,7 @@ std::string Blueprint::key() const {
     write(s.interior->begin[axis], s.interior->end[axis]);
   write(s.scatter.route, s.scatter.to_target, s.scatter.to_bins, s.scatter.copies, s.scatter.counts, s.scatter.runs,
         s.radix.digits, s.radix.starts, s.radix.pieces);
+  if (s.product) std::apply(write, s.product->key());
   if (s.ledger) write(s.ledger->view, s.ledger->record_words, s.ledger->patience);
   for (const Axis& axis : stage.axes) write(axis.extent, axis.reduced);
   for (const Term& t : stage.terms) {
@@ -116,14 +117,21 @@ std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_sca
     if (stage.loop_limit != 0) add_word(2);
   }
   pass(schedule.radix.pieces);
+  if (schedule.product) {
+    Product& product = *schedule.product;
+    product.splits_divisor = product.splits;
+    pass_divisor(product.splits_divisor);
+    for (Size* size : {&product.splits, &product.split_length, &stage.axes[depth_axis].extent}) pass(*size);
+  }
 
   // The outermost of batch, row block and piece is what is left of the group's number, and needs no count.
   Size& batches = stage.axes[batch_axis].extent;
   Size& inner = schedule.across ? schedule.row_blocks : schedule.pieces;
   Size& outer = schedule.across ? schedule.pieces : schedule.row_blocks;
-  if (batches == Size{1} && outer != Size{1}) {
+  const bool drops_count = batches == Size{1} && !schedule.product;
+  if (drops_count && outer != Size{1}) {
     outer = {0};
-  } else if (batches == Size{1} && inner != Size{1}) {
+  } else if (drops_count && inner != Size{1}) {
     inner = {0};
   }
   batches = stage.axes[piece_axis].extent = {0};

@@ -13,7 +13,8 @@ namespace accy::jit {
 ///  - a size that is not fixed holds, in place of its value, the argument word that will;
 ///  - the address of view `k` is in word `k`, and a scalar's payload is its word;
 ///  - a word that holds a divisor holds it as `encode_divisor` gives it;
-///  - a count of row blocks or pieces is a fixed 0 when it takes all that is left of the group's number.
+///  - a count of row blocks or pieces is a fixed 0 when it takes all that is left of the group's number, which in a
+///    product it never does.
 struct Blueprint {
   Stage stage;
   Schedule schedule;

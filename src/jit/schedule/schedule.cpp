@@ -49,6 +49,13 @@ std::string describe(const Scatter& scatter) {
               scatter.runs ? " runs" : "");
 }
 
+std::string describe(const Product& product) {
+  const auto block = [](const ProductBlock& b) { return text(b.rows, "x", b.columns, "x", b.depth); };
+  return text(" tile=", block(product.tile), " part=", block(product.part),
+              product.buffers > 1 ? text(" buffers=", product.buffers) : "",
+              product.splits.value > 1 ? text(" splits=", product.splits.value) : "");
+}
+
 /// Maps and reductions: one launch, or several when few long rows would leave the device idle.
 std::vector<Launch> schedule_rows(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
   Launch whole = context.profile.supports(Feature::workgroups) ? schedule_for_groups(stage, context)
@@ -68,7 +75,8 @@ bool Schedule::runs_on_cores() const { return facts_of(skeleton).on_cores; }
 std::int64_t Launch::groups() const {
   const bool empty =
       stage.axes[row_axis].extent.value == 0 || (stage.axes[column_axis].extent.value == 0 && stage.phase_count() == 0);
-  return empty ? 0 : stage.axes[batch_axis].extent.value * schedule.row_blocks.value * schedule.pieces.value;
+  const std::int64_t splits = schedule.product ? schedule.product->splits.value : 1;
+  return empty ? 0 : stage.axes[batch_axis].extent.value * schedule.row_blocks.value * schedule.pieces.value * splits;
 }
 
 std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
@@ -93,6 +101,7 @@ std::string to_string(const Schedule& schedule) {
   out += text(" lanes=", schedule.lanes, " unroll=", schedule.unroll);
   if (schedule.interior) out += text(" rows=", schedule.interior->rows);
   if (schedule.tile != 0) out += text(" tile=", schedule.tile);
+  if (schedule.product) out += describe(*schedule.product);
   out += text(" row_blocks=", schedule.row_blocks.value, " pieces=", schedule.pieces.value);
   const std::pair<bool, std::string_view> flags[] = {
       {schedule.across, "across"},  {schedule.resident, "resident"}, {schedule.compensated, "compensated"},

@@ -11,6 +11,7 @@
 #include <accy/runtime/profile.hpp>
 
 #include "jit/plan/fusion.hpp"
+#include "jit/schedule/product_tiles.hpp"
 #include "jit/schedule/schedule_text.hpp"
 #include "jit/schedule/tuning.hpp"
 
@@ -118,6 +119,7 @@ struct Schedule {
   std::vector<TermId> transposed;  ///< The loads that go through a tile.
   std::optional<Ledger> ledger{};  ///< Of a scan that looks back.
   std::optional<Interior> interior{};
+  std::optional<Product> product{};
   Scatter scatter{};
   Radix radix{};
 

@@ -81,7 +81,7 @@ class Scope {
 
   Frame& frame_;
   const Scope* parent_ = nullptr;
-  std::array<Value, 4> along_;
+  std::array<Value, depth_axis + 1> along_;
   AxisSet bound_ = 0;
   std::size_t vector_axis_ = 0;
   int lanes_ = 1;

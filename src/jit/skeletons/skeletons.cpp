@@ -11,6 +11,7 @@ const char* name_of(const Stage& stage) {
   if (std::ranges::any_of(stage.stores, &Store::interior)) return "accy_stencil";
   if (stage.has(TermKind::sort)) return "accy_sort";
   if (stage.accumulates()) return "accy_scatter";
+  if (stage.axes.size() > depth_axis) return "accy_product";
   return stage.phase_count() == 0 ? "accy_map" : "accy_reduce";
 }
 

@@ -1,0 +1,35 @@
+// Recognises a matrix product in a stage, and brings it into the one form that product skeletons take.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "jit/schedule/axes.hpp"
+#include "jit/schedule/schedule.hpp"
+
+namespace accy::jit {
+
+/// The axes of a product that are longer than 1. The result lies closest together along the columns, and a scheduler
+/// may move any axis of the rows or the columns to the batch.
+struct ProductAxes {
+  AxisList batch;
+  AxisList rows;
+  AxisList columns;
+  AxisList depth;
+};
+
+/// The axes, if the stage has points, reduces nothing but one sum of products, and stores only for each sum.
+std::optional<ProductAxes> find_product(const Stage& stage, Fit fit);
+
+/// The stage over the five axes of a product, with the factors and the sum named in its schedule.
+Launch flatten_product(const Stage& stage, const ProductAxes& axes);
+
+/// The `load` that a factor is, if it has no prologue and no guard, and its position is made of axes alone.
+const Term* plain_load(const Stage& stage, const Factor& factor);
+
+/// The launches of a product whose tiles are chosen, with their accesses described. If `splits` is above 1, about so
+/// many groups share the depth of each tile, and a further launch adds up their sums and applies the epilogue.
+std::vector<Launch> finish_product(Launch launch, std::int64_t splits, const ScheduleContext& context,
+                                   Temporaries& temporaries);
+
+}  // namespace accy::jit
