@@ -1,8 +1,10 @@
 // All of accy: the kernel language, inline expressions, devices and tensors.
 #pragma once
 
+#include <accy/dsl/atomics.hpp>
 #include <accy/dsl/elementwise.hpp>
 #include <accy/dsl/eval.hpp>
+#include <accy/dsl/group.hpp>
 #include <accy/dsl/indexing.hpp>
 #include <accy/dsl/judge.hpp>
 #include <accy/dsl/kernel.hpp>

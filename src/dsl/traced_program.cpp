@@ -15,13 +15,12 @@ void TracedProgram::finish() {
   if (builder.mistake != Mistake::none) {
     fail(ErrorCode::invalid_argument, "tracing \"", spelling, "\": ", words_for(builder.mistake));
   }
-  for (const ir::BufferParameter& buffer : builder.buffers.view()) buffers.push_back(describe(buffer));
+  buffers.resize(builder.buffers.size + builder.shared.size);
+  describe_buffers(builder.view(), buffers.data());
   state = share_kernel(builder.view(), {});
 }
 
-Descriptor TracedProgram::descriptor() const {
-  return Descriptor::from(builder.name, buffers, builder.statements.size);
-}
+Descriptor TracedProgram::descriptor() const { return descriptor_of(builder.view(), buffers); }
 
 EGraphSummary TracedProgram::egraph() const { return ir::embed(builder.nodes.view()).summary; }
 

@@ -11,10 +11,13 @@ Signature::Signature(const ir::ProgramView& view)
     : name(view.name),
       math(view.math),
       buffers(view.buffers.begin(), view.buffers.end()),
-      scalars(view.scalars.begin(), view.scalars.end()) {
-  names_.reserve(buffers.size() + scalars.size());  // The views below must stay valid.
+      scalars(view.scalars.begin(), view.scalars.end()),
+      group(view.group),
+      shared(view.shared.begin(), view.shared.end()) {
+  names_.reserve(buffers.size() + scalars.size() + shared.size());  // The views below must stay valid.
   for (auto& buffer : buffers) buffer.name = names_.emplace_back(buffer.name);
   for (auto& scalar : scalars) scalar.name = names_.emplace_back(scalar.name);
+  for (auto& each : shared) each.array.name = names_.emplace_back(each.array.name);
 }
 
 Program Program::copy_of(const ir::ProgramView& view) {
@@ -24,7 +27,8 @@ Program Program::copy_of(const ir::ProgramView& view) {
 }
 
 ir::ProgramView Program::view() const {
-  return {signature->name, signature->math, signature->buffers, signature->scalars, nodes, statements};
+  return {signature->name, signature->math, signature->buffers, signature->scalars,
+          nodes,           statements,      signature->group,   signature->shared};
 }
 
 namespace {

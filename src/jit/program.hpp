@@ -22,6 +22,8 @@ class Signature {
   Math math;
   std::vector<ir::BufferParameter> buffers;
   std::vector<ir::ScalarParameter> scalars;
+  ir::GroupSize group;
+  std::vector<ir::SharedParameter> shared;
 
  private:
   std::vector<std::string> names_;
@@ -30,6 +32,7 @@ class Signature {
 struct Program {
   static Program copy_of(const ir::ProgramView& view);
   [[nodiscard]] ir::ProgramView view() const;
+  [[nodiscard]] bool is_per_thread() const { return view().is_per_thread(); }
 
   std::shared_ptr<const Signature> signature;
   std::vector<ir::Node> nodes;

@@ -13,6 +13,19 @@
 #include <accy/runtime/call.hpp>
 #include <accy/runtime/tensor.hpp>
 
+namespace accy {
+
+/// How many groups a launch runs along each dimension.
+struct Groups {
+  std::int64_t x = 1;
+  std::int64_t y = 1;
+  std::int64_t z = 1;
+};
+
+[[nodiscard]] constexpr Groups groups(Extent x, Extent y = 1, Extent z = 1) { return {x.value, y.value, z.value}; }
+
+}  // namespace accy
+
 namespace accy::detail {
 
 /// Throws `invalid_argument` for a host number that does not fit the type of that scalar.
@@ -38,6 +51,8 @@ constexpr Mistake argument_mistake() {
   using X = std::remove_cv_t<Given>;
   if constexpr (IsLazy<X>) {
     return Mistake::lazy_value;
+  } else if constexpr (GroupParameter<P>) {
+    return std::is_same_v<X, Groups> ? Mistake::none : Mistake::needs_launch;
   } else if constexpr (ScalarParameter<P> && IsTraced<P>) {
     return Number<X> && misfit<P::dtype, X> == Mistake::none ? Mistake::none : Mistake::argument_scalar;
   } else if constexpr (ScalarParameter<P>) {
@@ -80,6 +95,8 @@ class Arguments {
   void add(X& x, const Source& source) {
     if constexpr (BufferParameter<P>) {
       add_buffer(x);
+    } else if constexpr (GroupParameter<P>) {
+      for (const std::int64_t count : {x.x, x.y, x.z}) scalars_[scalar_count_++] = to_bits(count);
     } else if constexpr (IsTraced<P>) {
       add_number(x, P::dtype, source);
     } else {

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <string_view>
 
 #include <accy/dsl/mistake.hpp>
 #include <accy/ir/binders.hpp>
 #include <accy/ir/list.hpp>
 #include <accy/ir/program.hpp>
+#include <accy/ir/threads.hpp>
 
 namespace accy::detail {
 
@@ -16,6 +18,7 @@ using ir::NodeId;
 using ir::Op;
 
 /// A *place* is what can be written: the node that `declare` gave for a buffer, or a chain of views that ends in it.
+/// In a Group kernel it may also be a shared array, an `element` of either, or the outcome of a `variable` statement.
 class Builder {
  public:
   /// What new floating-point nodes are allowed.
@@ -48,6 +51,19 @@ class Builder {
     return add(Op::scalar, scalar.dtype, 0, scalars.push(scalar));
   }
 
+  constexpr NodeId declare_shared(const ir::BufferParameter& array) {
+    return add(Op::shared, array.dtype, array.rank, shared.push({array, buffers.size}));
+  }
+
+  /// Makes this a Group kernel. Gives the first of the numbers of groups, which are consecutive nodes.
+  constexpr NodeId declare(ir::GroupSize size) {
+    group = size;
+    for (const char* count : {"group_count(0)", "group_count(1)", "group_count(2)"}) {
+      declare(ir::ScalarParameter{count, DType::i64});
+    }
+    return recorded_.size - ir::group_dimensions;
+  }
+
   /// For a scalar declared with no name, which takes the type of its first use.
   constexpr NodeId use_scalar(NodeId id, DType type, std::string_view scalar_name) {
     ir::ScalarParameter& scalar = scalars.items[recorded_.items[id].payload];
@@ -76,7 +92,9 @@ class Builder {
 
   constexpr NodeId extent(NodeId id, int axis) {
     const ir::Node& node = recorded_.items[id];
-    const std::int64_t fixed = node.op == Op::read ? buffers.items[ir::read_buffer(node)].extents[axis] : dyn;
+    const std::int64_t fixed = node.op == Op::read     ? buffers.items[ir::read_buffer(node)].extents[axis]
+                               : node.op == Op::shared ? shared.items[ir::read_buffer(node)].array.extents[axis]
+                                                       : dyn;
     return fixed != dyn ? add(Op::literal, DType::i64, 0, fixed) : add(Op::extent, DType::i64, 0, axis, id);
   }
 
@@ -147,6 +165,7 @@ class Builder {
 
   /// What the place holds after the statements so far.
   constexpr NodeId load(NodeId place) {
+    if (is_per_thread()) return load_in_thread(place);
     ir::Node node = recorded_.items[place];
     if (node.op != Op::read) {
       node.operands[0] = load(node.operands[0]);
@@ -158,6 +177,7 @@ class Builder {
   }
 
   constexpr void store(NodeId place, NodeId value) {
+    if (is_per_thread()) return store_in_thread(place, value);
     if (open_bodies_ > 0) note(Mistake::store_in_body);
     check_in_scope(value, recorded_.size);
     const NodeId whole = whole_of(place);
@@ -173,9 +193,63 @@ class Builder {
     contents = {broadcast_with(value, whole), statements.push({ir::StatementKind::store, buffer, no_node, value})};
   }
 
+  /// The place of one element of a buffer or a shared array.
+  constexpr NodeId place_of(NodeId array, const NodeId* indices, int rank) {
+    if (is_per_thread()) return add(Op::element, recorded_.items[array].dtype, 0, 0, array, tuple(indices, rank));
+    note(Mistake::needs_group);
+    return array;
+  }
+
+  /// In a Group kernel the element is read now, and so the array must not be a snapshot from before some write.
+  constexpr NodeId element(NodeId array, const NodeId* indices, int rank, ir::OutOfRange outside) {
+    const ir::Node node = recorded_.items[array];
+    if (!is_per_thread()) {
+      return add(Op::element, node.dtype, 0, static_cast<std::uint64_t>(outside), array, tuple(indices, rank));
+    }
+    if (ir::read_token(node) != 0 && ir::read_token(node) <= last_change_) note(Mistake::whole_array);
+    NodeId inside[max_rank]{};
+    for (int axis = 0; axis < rank; ++axis) inside[axis] = bring_inside(indices[axis], extent(array, axis), outside);
+    return load_in_thread(place_of(array, inside, rank));
+  }
+
+  /// Adds a statement to a Group kernel, and gives its outcome.
+  constexpr NodeId step(ir::Statement statement, std::initializer_list<NodeId> operands = {},
+                        DType outcome = DType::boolean) {
+    return step(statement, operands.begin(), static_cast<int>(operands.size()), outcome);
+  }
+
+  /// The same for a statement that reads or writes a place of rank 0 in memory.
+  constexpr NodeId access(ir::Statement statement, NodeId place, std::initializer_list<NodeId> values = {}) {
+    NodeId operands[max_rank + 2]{};
+    int count = 0;
+    check_in_scope(place, recorded_.size);
+    ir::Node array = recorded_.items[place];
+    if (array.op == Op::element) {
+      for (NodeId rest = array.operands[1]; recorded_.items[rest].op == Op::tuple;
+           rest = recorded_.items[rest].operands[1]) {
+        operands[count++] = recorded_.items[rest].operands[0];
+      }
+      array = recorded_.items[array.operands[0]];
+    }
+    if ((array.op != Op::read && array.op != Op::shared) || array.rank != count) note(Mistake::whole_array);
+    for (const NodeId value : values) operands[count++] = value;
+    statement.buffer = ir::read_buffer(array);
+    statement.is_shared = array.op == Op::shared;
+    return step(statement, operands, count, array.dtype);
+  }
+
+  /// For the assignment of a C++ variable that was made when `blocks` had this value. Tracing runs a block once, so the
+  /// variable would change whether or not the block ran.
+  constexpr void check_assignment(std::uint32_t blocks_before) {
+    if (open_blocks_.size > 0 && blocks_before < open_blocks_.items[open_blocks_.size - 1].number) {
+      note(Mistake::escapes_block);
+    }
+  }
+
   /// Keeps the shape errors of `value`, which nothing stores, by a check on the buffer of `place` that cannot itself
   /// fail.
   constexpr void keep_errors(NodeId place, NodeId value) {
+    if (is_per_thread()) return note(Mistake::whole_array);
     const ir::Node read = recorded_.items[whole_of(place)];
     statements.push({ir::StatementKind::check, ir::read_buffer(read), no_node, convert(extent(value, 0), read.dtype)});
   }
@@ -196,11 +270,14 @@ class Builder {
     }
     if (body_starts_.size > 0) renumber_binders();
     if (has_lists_) check_bounds_are_on_host();
+    if (is_per_thread() && mistake == Mistake::none) check_threads();
   }
+
+  [[nodiscard]] constexpr bool is_per_thread() const { return group.x != 0; }
 
   /// Valid after `finish`.
   [[nodiscard]] constexpr ir::ProgramView view() const {
-    return {name, math_, buffers.view(), scalars.view(), nodes.view(), statements.view()};
+    return {name, math_, buffers.view(), scalars.view(), nodes.view(), statements.view(), group, shared.view()};
   }
 
   std::string_view name;
@@ -210,6 +287,9 @@ class Builder {
   ir::List<ir::ScalarParameter> scalars;
   ir::List<ir::Node> nodes;
   ir::List<ir::Statement> statements;
+  ir::GroupSize group;
+  ir::List<ir::SharedParameter> shared;
+  std::uint32_t blocks = 0;  ///< How many branches and loops of a Group kernel have begun.
 
  private:
   static constexpr std::uint32_t no_statement = ~std::uint32_t{0};
@@ -225,6 +305,73 @@ class Builder {
     bool on_array_state = false;
   };
 
+  struct Block {
+    std::uint32_t number = 0;
+    NodeId first = 0;
+  };
+
+  constexpr NodeId step(ir::Statement statement, const NodeId* operands, int count, DType outcome) {
+    using Kind = ir::StatementKind;
+    const Kind kind = statement.kind;
+    if (!is_per_thread()) note(Mistake::needs_group);
+    if (ir::closes_block(kind)) {
+      while (last_users_.size < recorded_.size) last_users_.push(no_node);
+      for (NodeId id = open_blocks_.items[--open_blocks_.size].first; id < recorded_.size; ++id) {
+        if (last_users_.items[id] == no_node) last_users_.items[id] = recorded_.size - 1;
+      }
+    }
+    statement.value = tuple(operands, count);
+    const std::uint32_t position = statements.push(statement);
+    if (kind != Kind::load && (kind < Kind::variable || kind > Kind::set)) last_change_ = statements.size;
+    if (ir::opens_block(kind)) open_blocks_.push({++blocks, recorded_.size});
+    return add(Op::outcome, outcome, 0, position);
+  }
+
+  constexpr NodeId load_in_thread(NodeId place) {
+    const ir::Node node = recorded_.items[place];
+    if (node.op == Op::outcome) return use_variable(ir::StatementKind::get, place, {});
+    if (node.rank == 0) return access({ir::StatementKind::load}, place);
+    if (node.op != Op::read && node.op != Op::shared) return place;
+    return add(node.op, node.dtype, node.rank, ir::read_payload(ir::read_buffer(node), last_change_ + 1));
+  }
+
+  constexpr void store_in_thread(NodeId place, NodeId value) {
+    if (recorded_.items[place].op == Op::outcome) {
+      use_variable(ir::StatementKind::set, place, {value});
+    } else {
+      access({ir::StatementKind::write}, place, {value});
+    }
+  }
+
+  constexpr NodeId use_variable(ir::StatementKind kind, NodeId variable, std::initializer_list<NodeId> operands) {
+    check_in_scope(variable, recorded_.size);
+    const ir::Node node = recorded_.items[variable];
+    return step({kind, static_cast<std::uint32_t>(node.payload)}, operands, node.dtype);
+  }
+
+  constexpr NodeId bring_inside(NodeId index, NodeId length, ir::OutOfRange outside) {
+    const auto apply = [this](Op op, NodeId a, NodeId b) { return add(op, DType::i64, 0, 0, a, b); };
+    if (outside == ir::OutOfRange::wrap) return apply(Op::remainder, index, length);
+    if (outside != ir::OutOfRange::clamp) return index;
+    const NodeId last = apply(Op::subtract, length, add(Op::literal, DType::i64, 0, 1));
+    return apply(Op::maximum, apply(Op::minimum, index, last), add(Op::literal, DType::i64, 0, 0));
+  }
+
+  constexpr void check_threads() {
+    for (NodeId id = 0; id < nodes.size; ++id) {
+      const ir::Node& node = nodes.items[id];
+      const bool is_single = node.rank == 0 && (ir::is_elementwise(node.op) || node.operands[0] == no_node ||
+                                                node.op == Op::tuple || node.op == Op::extent);
+      if (!is_single && node.op != Op::read) note(Mistake::whole_array);
+      if (node.op == Op::tuple && nodes.items[node.operands[0]].rank != 0) note(Mistake::whole_array);
+    }
+    const ir::ProgramView program = view();
+    const ir::Divergence divergence(program);
+    if (divergence.splits_barrier) note(Mistake::divergent_barrier);
+    if (divergence.splits_subgroup) note(Mistake::divergent_subgroup);
+    if (group.threads() % ir::widest_subgroup != 0 && ir::uses_subgroups(program)) note(Mistake::partial_subgroup);
+  }
+
   /// Whether each element of the result needs only the operands' elements at the same place.
   static constexpr bool stays_in_place(Op op) {
     return ir::is_elementwise(op) || ir::is_loop(op) || op == Op::broadcast_with || op == Op::variable ||
@@ -232,7 +379,8 @@ class Builder {
   }
 
   constexpr void check_in_scope(NodeId id, NodeId user) {
-    if (id < last_users_.size && user > last_users_.items[id]) note(Mistake::escaped_variable);
+    if (id >= last_users_.size || user <= last_users_.items[id]) return;
+    note(is_per_thread() ? Mistake::escapes_block : Mistake::escaped_variable);
   }
 
   constexpr void renumber_binders() {
@@ -293,8 +441,11 @@ class Builder {
   bool has_lists_ = false;
   int open_bodies_ = 0;
   ir::List<NodeId> body_starts_;
-  /// For a node that depends on the variables of a body that has ended, that body's binder. Otherwise `no_node`.
+  /// For a node that depends on the variables of a body that has ended, that body's binder. For a node of a block that
+  /// has ended, the block's last. Otherwise `no_node`.
   ir::List<NodeId> last_users_;
+  ir::List<Block> open_blocks_;
+  std::uint32_t last_change_ = 0;  ///< The statements up to the last one after which memory may hold other values.
 };
 
 /// Changes the freedom of new nodes while it lives.

@@ -15,7 +15,8 @@
 
 namespace accy::detail {
 
-template <std::uint32_t Buffers, std::uint32_t Scalars, std::uint32_t Nodes, std::uint32_t Statements>
+template <std::uint32_t Buffers, std::uint32_t Scalars, std::uint32_t Nodes, std::uint32_t Statements,
+          std::uint32_t SharedArrays>
 struct PackedProgram {
   template <class Recipe>
   static constexpr PackedProgram of() {
@@ -28,11 +29,13 @@ struct PackedProgram {
             decltype(buffers)(builder.buffers),
             decltype(scalars)(builder.scalars),
             decltype(nodes)(builder.nodes),
-            decltype(statements)(builder.statements)};
+            decltype(statements)(builder.statements),
+            builder.group,
+            decltype(shared)(builder.shared)};
   }
 
   [[nodiscard]] constexpr ir::ProgramView view() const {
-    return {name, math, buffers.view(), scalars.view(), nodes.view(), statements.view()};
+    return {name, math, buffers.view(), scalars.view(), nodes.view(), statements.view(), group, shared.view()};
   }
 
   std::string_view name;
@@ -42,23 +45,25 @@ struct PackedProgram {
   ir::Packed<ir::ScalarParameter, Scalars> scalars;
   ir::Packed<ir::Node, Nodes> nodes;
   ir::Packed<ir::Statement, Statements> statements;
+  ir::GroupSize group;
+  ir::Packed<ir::SharedParameter, SharedArrays> shared;
 };
 
 /// The sizes alone. Memory from constant evaluation cannot be kept, so a program is traced once more to be stored.
 template <class Recipe>
-inline constexpr auto outline_of = PackedProgram<0, 0, 0, 0>::of<Recipe>();
+inline constexpr auto outline_of = PackedProgram<0, 0, 0, 0, 0>::of<Recipe>();
 
 template <class Recipe>
 inline constexpr auto program_of =
     PackedProgram<outline_of<Recipe>.buffers.size, outline_of<Recipe>.scalars.size, outline_of<Recipe>.nodes.size,
-                  outline_of<Recipe>.statements.size>::template of<Recipe>();
+                  outline_of<Recipe>.statements.size, outline_of<Recipe>.shared.size>::template of<Recipe>();
 
 template <class Recipe>
 inline constexpr auto buffers_of = [] {
-  ir::Packed<BufferDescriptor, outline_of<Recipe>.buffers.size> buffers;
-  for (const ir::BufferParameter& buffer : program_of<Recipe>.buffers.view()) {
-    buffers.items[buffers.size++] = describe(buffer);
-  }
+  constexpr std::uint32_t count = outline_of<Recipe>.buffers.size + outline_of<Recipe>.shared.size;
+  ir::Packed<BufferDescriptor, count> buffers;
+  buffers.size = count;
+  describe_buffers(program_of<Recipe>.view(), buffers.items);
   return buffers;
 }();
 
@@ -83,9 +88,7 @@ struct ConstantProgram {
 
   static constexpr ir::ProgramView program() { return program_of<Recipe>.view(); }
   static constexpr EGraphSummary egraph() { return egraph_of<Recipe>.summary; }
-  static constexpr Descriptor descriptor() {
-    return Descriptor::from(program_of<Recipe>.name, buffers_of<Recipe>.view(), program_of<Recipe>.statements.size);
-  }
+  static constexpr Descriptor descriptor() { return descriptor_of(program(), buffers_of<Recipe>.view()); }
 
   static KernelState& state() {
     static KernelState* const registered = register_constant<Recipe>();

@@ -95,22 +95,24 @@ constexpr NodeId index_node(Builder& builder, const X& x) {
   return builder.convert(node_of(builder, DType::i64, x), DType::i64);
 }
 
-constexpr NodeId element_node(Builder& builder, DType type, NodeId array, const NodeId* indices, int rank,
-                              ir::OutOfRange outside) {
-  if (rank == 0) return array;
-  return builder.add(Op::element, type, 0, static_cast<std::uint64_t>(outside), array, builder.tuple(indices, rank));
+constexpr NodeId element_node(Builder& builder, NodeId array, const NodeId* indices, int rank, ir::OutOfRange outside) {
+  return rank == 0 ? array : builder.element(array, indices, rank, outside);
 }
+
+template <int Rank, class... Subscript>
+inline constexpr Mistake subscript_mistake =
+    sizeof...(Subscript) != Rank                                      ? Mistake::subscript_count
+    : ((holds_integers<Subscript> && rank_of<Subscript> == 0) && ...) ? Mistake::none
+                                                                      : Mistake::bad_subscript;
 
 template <class T, int Rank, class... Subscript>
 constexpr auto element_at(Handle array, ir::OutOfRange outside, const Subscript&... subscripts) {
   Builder& builder = *array.builder;
-  if constexpr (sizeof...(Subscript) != Rank) {
-    return refused<Mistake::subscript_count, T, 0>(builder);
-  } else if constexpr (!((holds_integers<Subscript> && rank_of<Subscript> == 0) && ...)) {
-    return refused<Mistake::bad_subscript, T, 0>(builder);
+  if constexpr (subscript_mistake<Rank, Subscript...> != Mistake::none) {
+    return refused<subscript_mistake<Rank, Subscript...>, T, 0>(builder);
   } else {
     const NodeId indices[] = {index_node(builder, subscripts)..., no_node};
-    return Expr<T, 0>(Handle{&builder, element_node(builder, dtype_of<T>, array.node, indices, Rank, outside)});
+    return Expr<T, 0>(Handle{&builder, element_node(builder, array.node, indices, Rank, outside)});
   }
 }
 
@@ -163,7 +165,7 @@ class Expr : public detail::Traced<T, Rank> {
 
  public:
   constexpr explicit Expr(detail::Handle where) : detail::Traced<T, Rank>(where) {}
-  constexpr Expr(const Expr&) = default;
+  constexpr Expr(const Expr& other) : detail::Traced<T, Rank>(other.handle) {}
 
   /// Takes the present value of an `Out`, an `InOut` or a view of one.
   template <detail::IsTraced X>
@@ -180,9 +182,10 @@ class Expr : public detail::Traced<T, Rank> {
   }
 
   /// Makes the variable stand for another value. No memory is written.
-  constexpr Expr& operator=(const Expr&) & = default;
+  constexpr Expr& operator=(const Expr& value) & { return operator= <Expr>(value); }
   template <class X>
   constexpr auto& operator=(const X& value) & {
+    this->handle.builder->check_assignment(blocks_before_);
     rebind(value);
     return *this;
   }
@@ -200,6 +203,8 @@ class Expr : public detail::Traced<T, Rank> {
       this->handle.builder->template refuse<unfit<X>, X>();
     }
   }
+
+  std::uint32_t blocks_before_ = this->handle.builder->blocks;
 };
 
 namespace detail {
@@ -233,6 +238,45 @@ class Place : public Traced<T, Rank> {
       builder.refuse<Mistake::store_rank, X>();
     } else {
       builder.store(this->handle.node, node_of(builder, Place::dtype, value));
+    }
+  }
+};
+
+}  // namespace detail
+
+/// What `at` gives in a Group kernel: an element that can be assigned, read, or given to an atomic operation.
+template <class T>
+class ElementRef : public detail::Place<T, 0> {
+ public:
+  using detail::Place<T, 0>::Place;
+  constexpr ElementRef(const ElementRef&) = default;
+
+  constexpr const ElementRef& operator=(const ElementRef& value) const { return operator= <ElementRef>(value); }
+  template <class X>
+  constexpr const auto& operator=(const X& value) const {
+    this->assign(value);
+    return *this;
+  }
+};
+
+namespace detail {
+
+/// A parameter whose elements a Group kernel may write.
+template <class T, int Rank>
+class Indexed : public Place<T, Rank> {
+ public:
+  using Place<T, Rank>::Place;
+
+  /// If a subscript is out of range, the element reads as 0 and writing it does nothing.
+  template <class... Subscript>
+  [[nodiscard]] constexpr auto at(const Subscript&... subscripts) const {
+    Builder& builder = *this->handle.builder;
+    if constexpr (subscript_mistake<Rank, Subscript...> != Mistake::none) {
+      builder.refuse<subscript_mistake<Rank, Subscript...>, T>();
+      return ElementRef<T>(this->handle);
+    } else {
+      const NodeId indices[] = {index_node(builder, subscripts)..., no_node};
+      return ElementRef<T>(Handle{&builder, builder.place_of(this->handle.node, indices, Rank)});
     }
   }
 };

@@ -47,7 +47,7 @@ template <class T, int Rank>
 constexpr Expr<T, 0> read_at(const Expr<T, Rank>& x, const PerAxis& position,
                              ir::OutOfRange outside = ir::OutOfRange::clamp) {
   Builder& builder = *x.handle.builder;
-  return wrap<T, 0>(builder, element_node(builder, dtype_of<T>, x.handle.node, position.nodes, Rank, outside));
+  return wrap<T, 0>(builder, element_node(builder, x.handle.node, position.nodes, Rank, outside));
 }
 
 /// The array of that shape whose element at a position is `body(position)`, an `Expr` of rank 0.

@@ -66,6 +66,8 @@ struct NoBinding {
 struct RefusedKernel {
   template <class... X>
   constexpr void operator()(const X&... /*arguments*/) const {}
+  template <class... X>
+  constexpr void launch(const X&... /*arguments*/) const {}
 };
 
 /// For the functions that take a kernel and its arguments.
@@ -89,10 +91,22 @@ class Kernel {
   /// Launches where the arguments live and gives the returned tensors. On traced arguments it is inlined instead.
   template <class... X>
   constexpr auto operator()(X&&... x) const {
-    if constexpr ((detail::TracedArgument<std::remove_cvref_t<X>> || ...)) {
+    if constexpr (Signature::has_group) {
+      detail::refuse<detail::Mistake::needs_launch, Source>();
+    } else if constexpr ((detail::TracedArgument<std::remove_cvref_t<X>> || ...)) {
       return detail::inline_body(source_.body(), source_.math(), x...);
     } else {
       return launch_with(x...);
+    }
+  }
+
+  /// Runs that many groups of a Group kernel. Its `Shared` parameters take no argument.
+  template <class... X>
+  auto launch(const Groups& counts, X&&... x) const {
+    if constexpr (Signature::has_group) {
+      launch_with(counts, x...);
+    } else {
+      detail::refuse<detail::Mistake::needs_launch, Source>();
     }
   }
 
@@ -173,17 +187,17 @@ class Kernel {
 
   template <class... X>
   detail::Call bind(Arguments& arguments, X&... x) const {
-    add_each(arguments, Signature::parameters, x...);
+    add_each(arguments, Signature::passed, x...);
     return arguments.call(source_.state(), binding_.options, binding_.queue_state());
   }
 
   template <class... P, class... X>
-  void add_each([[maybe_unused]] Arguments& arguments,
-                const detail::hana::basic_tuple<detail::hana::basic_type<P>...>& /*parameters*/,
+  void add_each([[maybe_unused]] Arguments& arguments, detail::Passed<P...> /*parameters*/,
                 [[maybe_unused]] X&... x) const {
     using detail::Mistake;
     if constexpr (sizeof...(P) != sizeof...(X)) {
-      detail::refuse<Mistake::argument_count, Source>();
+      constexpr bool lacks_groups = Signature::has_group && !(std::is_same_v<std::remove_cv_t<X>, Groups> || ...);
+      detail::refuse<lacks_groups ? Mistake::needs_launch : Mistake::argument_count, Source>();
     } else if constexpr (constexpr Mistake found = detail::first_mistake(detail::argument_mistake<P, X>()...);
                          found != Mistake::none) {
       detail::refuse<found, Source>();

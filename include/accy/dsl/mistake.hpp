@@ -22,7 +22,7 @@ namespace accy::detail {
   ROW(tensor_in_kernel, "a Tensor, or an array made from host numbers alone, cannot meet a traced value; pass it to the kernel as an In parameter, or give it a traced extent") \
   ROW(bad_axis, "an axis is out of range for the operand's rank, or is named twice") \
   ROW(bad_reduction, "a reduction takes axis<...> and then keepdims; for two operands use maximum or minimum") \
-  ROW(bad_rank, "a rank is from 0 to 8, and an extent in dims<...> is dyn or not negative") \
+  ROW(bad_rank, "a rank is from 0 to 8, an extent in dims<...> is dyn or not negative, and one of Shared is positive") \
   ROW(needs_matrix, "transpose needs an operand of rank 2 or more") \
   ROW(bad_permutation, "permute names every axis of its operand once") \
   ROW(lowers_rank, "broadcast_to cannot lower the rank") \
@@ -50,10 +50,22 @@ namespace accy::detail {
   ROW(assigns_temporary, "`=` on a view or a temporary would write nothing; write a view of an Out or InOut with .assign(value)") \
   ROW(writes_input, "an In cannot be written; declare the parameter as Out or InOut") \
   ROW(reads_unwritten, "an Out is read before it is written; declare the parameter as InOut") \
+  ROW(bad_group, "a Group is a kernel's first parameter and has from 1 to a million threads each way; only such a kernel has Shared parameters, and it returns nothing") \
+  ROW(bad_dimension, "a group's dimensions are 0, 1 and 2") \
+  ROW(needs_group, ".at(i) and Var are for a kernel whose first parameter is a Group; elsewhere write whole arrays or views") \
+  ROW(whole_array, "a Group kernel works on single elements: read a parameter with x(i), write it with x.at(i) = value, and loop with g.for_") \
+  ROW(block_condition, "the condition of if_, while_ or a vote must be bool; compare it, or convert with cast<bool>") \
+  ROW(block_function, "if_ and while_ take functions without arguments, for_ one that takes the counter, and only the condition of while_ returns a value; keep results in a g.var(...)") \
+  ROW(escapes_block, "a value escapes its branch or loop: it is made inside and used outside, or assigned to a variable from outside; declare that variable with g.var(...)") \
+  ROW(divergent_barrier, "a barrier stands under a condition or in a loop that may differ between the threads of a group; move it outside") \
+  ROW(divergent_subgroup, "a shuffle, vote or subgroup reduction stands under a condition or in a loop that may differ between the threads of a subgroup; move it outside, or branch on g.subgroup_id()") \
+  ROW(partial_subgroup, "a kernel that uses subgroups needs a Group whose threads are a multiple of 32") \
+  ROW(atomic_type, "an atomic operation takes an integer of 32 or 64 bits, float or double") \
+  ROW(needs_launch, "a Group kernel, and only a Group kernel, runs with .launch(groups(n), arguments...), and takes groups(n) first in its other members") \
   ROW(unknown_member, "this member is not among those that the struct adapts for Hana") \
   ROW(bad_function, "a kernel is a lambda that is neither generic nor mutable; for a kernel generic in type or rank, write a variable template") \
   ROW(captures, "the lambda of kernel<> cannot capture; use a Scalar parameter, or trace(...)") \
-  ROW(bad_parameter, "a kernel's parameters are In, Out, InOut and Scalar, taken by value") \
+  ROW(bad_parameter, "a kernel's parameters are In, Out, InOut and Scalar, or Group and Shared, taken by value") \
   ROW(bad_scalar, "a Scalar holds an element type, or a struct of element types that is adapted for Hana") \
   ROW(bad_result, "a kernel returns nothing, a traced value, or a std::tuple of traced values") \
   ROW(bad_names, "write the kernel's name as name or name(a, b), with one name for each parameter") \

@@ -48,10 +48,10 @@ struct BufferKind {
 
 /// `Out` and `InOut`, which differ only in whether the buffer may be read first.
 template <class T, auto Extents, ir::BufferRole Role>
-class Output : public Place<T, Dims(Extents).rank> {
+class Output : public Indexed<T, Dims(Extents).rank> {
  public:
   using buffer_kind = BufferKind<T, Extents, Role>;
-  using Place<T, Dims(Extents).rank>::Place;
+  using Indexed<T, Dims(Extents).rank>::Indexed;
 
   Output(const Output&) = delete;  // accy: an Out or InOut cannot be copied; use .value() or a reference
 
@@ -99,6 +99,12 @@ class In : public Expr<T, detail::Dims(Extents).rank> {
     if (is_parameter_) this->handle.builder->note(detail::Mistake::writes_input);
     Value::operator=(value);
     return *this;
+  }
+
+  template <class... Subscript>
+  constexpr auto at(const Subscript&... /*subscripts*/) const {
+    this->handle.builder->template refuse<detail::Mistake::writes_input, T>();
+    return ElementRef<T>(this->handle);
   }
 
  private:

@@ -12,12 +12,22 @@
 
 namespace accy::detail {
 
+template <class P, class Kind>
+constexpr ir::BufferParameter array_parameter(std::string_view name) {
+  ir::BufferParameter array{name, Kind::role, P::dtype, P::rank};
+  for (int axis = 0; axis < P::rank; ++axis) array.extents[axis] = Kind::dims.extents[axis];
+  return array;
+}
+
 template <class P>
 constexpr NodeId declare_parameter(Builder& builder, std::string_view name) {
   if constexpr (BufferParameter<P>) {
-    ir::BufferParameter buffer{name, P::buffer_kind::role, P::dtype, P::rank};
-    for (int axis = 0; axis < P::rank; ++axis) buffer.extents[axis] = P::buffer_kind::dims.extents[axis];
-    return builder.declare(buffer);
+    const NodeId buffer = builder.declare(array_parameter<P, typename P::buffer_kind>(name));
+    return P::rank == 0 && !IsPlace<P> && builder.is_per_thread() ? builder.load(buffer) : buffer;
+  } else if constexpr (SharedParameter<P>) {
+    return builder.declare_shared(array_parameter<P, typename P::shared_kind>(name));
+  } else if constexpr (GroupParameter<P>) {
+    return builder.declare(P::group_kind);
   } else if constexpr (IsTraced<P>) {
     return builder.declare(ir::ScalarParameter{name, P::dtype});
   } else {
@@ -67,7 +77,7 @@ constexpr void record(Builder& builder, std::string_view spelling, const Body& b
   NodeId nodes[Signature::parameter_count + 1]{};
   NodeId* next = nodes;
   hana::for_each(Signature::parameters, [&]<class P>(hana::basic_type<P> /*parameter*/) {
-    *next++ = declare_parameter<P>(builder, names.next_parameter());
+    *next++ = declare_parameter<P>(builder, GroupParameter<P> ? "" : names.next_parameter());
   });
   if (!names.matched()) builder.note(Mistake::bad_names);
 

@@ -9,6 +9,7 @@
 
 #include <accy/ir/dtype.hpp>
 #include <accy/ir/program.hpp>
+#include <accy/ir/threads.hpp>
 
 namespace accy {
 
@@ -44,6 +45,18 @@ constexpr BufferDescriptor describe(const ir::BufferParameter& buffer) {
   return {buffer.name, access, buffer.dtype, count};
 }
 
+/// Fills in one entry for each buffer and each shared array.
+constexpr void describe_buffers(const ir::ProgramView& program, BufferDescriptor* next) {
+  std::size_t shared = 0;
+  for (std::size_t buffer = 0; buffer <= program.buffers.size(); ++buffer) {
+    for (; shared < program.shared.size() && program.shared[shared].buffers_before == buffer; ++shared) {
+      *next = describe(program.shared[shared].array);
+      next++->access = Access::workgroup;
+    }
+    if (buffer < program.buffers.size()) *next++ = describe(program.buffers[buffer]);
+  }
+}
+
 }  // namespace detail
 
 /// Refers to its name and its buffers, and owns neither.
@@ -73,4 +86,13 @@ struct Descriptor {
   std::size_t entry_node_count = 0;
 };
 
+namespace detail {
+
+constexpr Descriptor descriptor_of(const ir::ProgramView& program, std::span<const BufferDescriptor> buffers) {
+  if (!program.is_per_thread()) return Descriptor::from(program.name, buffers, program.statements.size());
+  return Descriptor::from(program.name, buffers, ir::count_top_level(program),
+                          {program.group.x, program.group.y, program.group.z});
+}
+
+}  // namespace detail
 }  // namespace accy

@@ -95,6 +95,9 @@ enum class OpClass : std::uint8_t {
   ROW(list, structure, 2, 0)         /* a rank-0 i64 and the rest of the list; the empty list is `no_node` */ \
   ROW(variable, leaf, 0, 0)          /* payload: `variable_payload`; rank 0 */                                \
   ROW(nothing, leaf, 0, 0)           /* the empty tuple */                                                    \
+  ROW(thread, leaf, 0, 0)            /* i64 of rank 0; payload: `ThreadValue` */                              \
+  ROW(outcome, leaf, 0, 0)           /* rank 0; payload: the statement that gave it */                        \
+  ROW(shared, leaf, 0, 0)            /* `read` for a shared array; only while tracing */                      \
   ROW(tuple, structure, 2, 0)        /* a value and the rest of the tuple */                                  \
   ROW(project, structure, 1, 0)      /* payload: which result of a loop or a scan */                          \
   ROW(materialize, structure, 1, 1)  /* its operand, by way of memory */                                      \

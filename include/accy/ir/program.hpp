@@ -62,11 +62,49 @@ struct ScalarParameter {
   DType dtype = DType::f32;
 };
 
+/// Workgroup memory. Its extents are all fixed.
+struct SharedParameter {
+  BufferParameter array;
+  std::uint32_t buffers_before = 0;  ///< In declared order.
+};
+
+/// The threads of a group along each dimension; all 0 in an array kernel.
+struct GroupSize {
+  [[nodiscard]] constexpr std::uint32_t operator[](std::uint32_t dimension) const {
+    return dimension == 0 ? x : dimension == 1 ? y : z;
+  }
+  [[nodiscard]] constexpr std::int64_t threads() const { return std::int64_t{x} * y * z; }
+
+  std::uint32_t x = 0;
+  std::uint32_t y = 0;
+  std::uint32_t z = 0;
+};
+
 enum class StatementKind : std::uint8_t {
   /// Writes `value`, which must broadcast to the shape of `target`.
   store,
   /// Makes the same check of shapes and writes nothing: what is left of a store that a later one replaces.
   check,
+
+  // The rest make up programs that are written per thread: see threads.hpp. Indices are i64, one for each axis. Where
+  // one is out of range, nothing is touched and the outcome is 0.
+  load,              ///< (indices)
+  write,             ///< (indices, value)
+  atomic,            ///< (indices, value): applies `op`, where `literal` exchanges, and gives the old value.
+  compare_exchange,  ///< (indices, expected, desired): compares bits, and gives the old value.
+  variable,          ///< (initial value)
+  get,               ///< (); `buffer` is the position of the `variable` statement.
+  set,               ///< (value); `buffer` as for `get`.
+  barrier,
+  shuffle,      ///< (value, i64 lane, taken modulo the subgroup's size)
+  ballot,       ///< (boolean): a u32.
+  combine,      ///< (value): `op` over the subgroup.
+  if_begin,     ///< (boolean)
+  for_begin,    ///< (begin, end, step), as i64. Its outcome is the counter, within its block.
+  while_begin,  ///< Exactly one `while_test` stands directly in its block.
+  if_else,
+  while_test,  ///< (boolean): leaves the loop when false.
+  end,
 };
 
 struct Statement {
@@ -75,6 +113,8 @@ struct Statement {
   /// A chain of views that ends in a `read` of `buffer`, or `no_node` for all of the buffer.
   NodeId target = no_node;
   NodeId value = no_node;
+  Op op = Op::literal;
+  bool is_shared = false;  ///< `buffer` counts among the shared arrays.
 };
 
 /// Nodes are ordered so that operands come first.
@@ -85,6 +125,10 @@ struct ProgramView {
   std::span<const ScalarParameter> scalars;
   std::span<const Node> nodes;
   std::span<const Statement> statements;
+  GroupSize group{};
+  std::span<const SharedParameter> shared{};
+
+  [[nodiscard]] constexpr bool is_per_thread() const { return group.x != 0; }
 };
 
 }  // namespace detail::ir

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 namespace accy::jit {
-namespace {
 
 using ir::Op;
 
@@ -15,7 +14,6 @@ Interval all_of(DType dtype) {
   return is_signed(dtype) ? Interval{-count / 2, count / 2 - 1} : Interval{0, count - 1};
 }
 
-/// Before the result wraps to its type.
 Interval of_op(Op op, Interval a, Interval b, Interval c) {
   const bool divides = a.least >= 0 && b.least > 0;
   switch (op) {
@@ -37,6 +35,8 @@ Interval of_op(Op op, Interval a, Interval b, Interval c) {
     default: return {};
   }
 }
+
+namespace {
 
 Interval of_compute(const Stage& stage, const Term& term, std::span<const Interval> known) {
   const Interval whole = all_of(term.dtype);

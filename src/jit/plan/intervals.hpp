@@ -23,6 +23,10 @@ Interval operator*(Interval a, Interval b);
 
 inline Interval exactly(std::int64_t value) { return {value, value}; }
 
+Interval all_of(DType dtype);
+/// Of an elementwise op on integers that are not too large for an interval, before the result wraps to its type.
+Interval of_op(ir::Op op, Interval a, Interval b, Interval c);
+
 /// `known` holds the interval of each of the term's inputs.
 Interval interval_of(const Stage& stage, const Term& term, std::span<const Interval> known);
 

@@ -1,10 +1,15 @@
 // Separates a scheduled stage into what its code depends on, and the arguments that one launch passes.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "jit/schedule/schedule.hpp"
+
+namespace accy::kir {
+struct Kernel;
+}
 
 namespace accy::jit {
 
@@ -22,7 +27,10 @@ struct Blueprint {
   Size pieces_divisor{1};
   /// If the stage may fault, the word with the address of the `FaultRecord`. Under a loop limit the next holds 2.
   std::uint32_t fault_word = 0;
+  /// What one thread of a Group kernel runs. The stage is then empty.
+  std::shared_ptr<const kir::Kernel> thread_code{};
 
+  [[nodiscard]] bool may_fault() const { return fault_word != 0; }
   /// Equal exactly for equal blueprints.
   [[nodiscard]] std::string key() const;
 };
