@@ -1,6 +1,7 @@
 # accy's side of the benchmarks. `run.py` builds the peers itself, for the machine that runs them.
 file(GLOB harness CONFIGURE_DEPENDS harness/*.cpp)
-accy_add_program(accy_bench accy_bench.cpp ${harness})
+file(GLOB sides CONFIGURE_DEPENDS accy_*.cpp)
+accy_add_program(accy_bench ${sides} ${harness})
 target_include_directories(accy_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(accy_bench PRIVATE -O3)
 target_link_libraries(accy_bench PRIVATE Threads::Threads)

@@ -4,17 +4,14 @@
 #include <iostream>
 #include <numbers>
 #include <tuple>
-#include <utility>
 
 #include <accy/accy.hpp>
 
-#include "harness/harness.hpp"
+#include "accy_machine.hpp"
 
 namespace {
 
 using namespace accy;
-using bench::Buffers;
-using bench::Case;
 
 constexpr auto saxpy =
     kernel<"saxpy(a, x, y)", Math::fast>([](Scalar<float> a, In<float, 1> x, InOut<float, 1> y) { y = a * x + y; });
@@ -141,81 +138,38 @@ constexpr auto n_body = kernel<"n_body(x, y, z, mass, ax, ay, az)", Math::fast>(
 
 constexpr auto sort_keys = kernel<"sort(x, y)">([](In<std::uint32_t, 1> x, Out<std::uint32_t, 1> y) { y = sort(x); });
 
-class AccyMachine : public bench::Machine {
- public:
-  explicit AccyMachine(Device dev) : dev_(dev) {}
-
-  float* allocate(std::int64_t count) override { return tensors_.emplace_back(empty<float>(dev_, {count})).data(); }
-  void release_all() override { tensors_.clear(); }
-  void synchronize() override { dev_.synchronize(); }
-  [[nodiscard]] bool is_host() const override { return dev_.backend() == Backend::cpu; }
-  void upload(float* to, const float* from, std::int64_t count) override {
-    borrow(dev_, to, {count}).copy_from({from, from + count});
-  }
-  void download(float* to, const float* from, std::int64_t count) override {
-    borrow(dev_, from, {count}).copy_to({to, to + count});
-  }
-
-  /// Calls `launch` on the case's operands, as tensors of these types.
-  template <class... Argument, class Kernel>
-  [[nodiscard]] bench::Implementation with_types(Kernel launch) const {
-    return [this, launch](const Case& which, const Buffers& buffers) -> bench::Launch {
-      const auto arguments = [&]<std::size_t... K>(std::index_sequence<K...>) {
-        return std::tuple{operand<Argument>(which, buffers, K)...};
-      }(std::index_sequence_for<Argument...>());
-      return [launch, arguments] { std::apply(launch, arguments); };
-    };
-  }
-
-  template <int... Rank, class Kernel>
-  [[nodiscard]] bench::Implementation with_ranks(Kernel launch) const {
-    return with_types<Tensor<float, Rank>...>(launch);
-  }
-
- private:
-  template <class Argument>
-  [[nodiscard]] Argument operand(const Case& which, const Buffers& buffers, std::size_t k) const {
-    Shape<Argument::rank> shape{};
-    for (int axis = 0; axis < Argument::rank; ++axis) shape[axis] = which.operands.at(k).shape.at(axis);
-    return borrow(dev_, reinterpret_cast<typename Argument::value_type*>(buffers[k]), shape);
-  }
-
-  Device dev_;
-  std::vector<Tensor<float, 1>> tensors_;
-};
-
 }  // namespace
 
 int main(int count, char** arguments) try {
-  AccyMachine machine(count > 1 ? device(arguments[1]) : default_device());
+  bench::AccyMachine machine(count > 1 ? device(arguments[1]) : default_device());
   using Integers = Tensor<int, 1>;
   using Keys = Tensor<std::uint32_t, 1>;
   const auto scaled_add = [](const auto& x, const auto& y) { saxpy(bench::saxpy_scale, x, y); };
-  bench::serve(machine,
-               {
-                   {"saxpy", machine.with_ranks<1, 1>(scaled_add)},
-                   {"bias_gelu", machine.with_ranks<2, 1, 2>(bias_gelu)},
-                   {"black_scholes", machine.with_ranks<1, 1, 1, 1, 1>(black_scholes)},
-                   {"sum", machine.with_ranks<1, 0>(total)},
-                   {"column_sum", machine.with_ranks<2, 1>(column_sum)},
-                   {"transpose_add", machine.with_ranks<2, 2, 2>(transpose_add)},
-                   {"softmax", machine.with_ranks<2, 2>(row_softmax)},
-                   {"layer_norm", machine.with_ranks<2, 1, 1, 2>(affine_layer_norm)},
-                   {"residual_rms_norm", machine.with_ranks<2, 2, 1, 2, 2>(residual_rms_norm)},
-                   {"warm_launch", machine.with_ranks<1, 1>(scaled_add)},
-                   {"scan", machine.with_ranks<1, 1>(running_sum)},
-                   {"fused_scan", machine.with_ranks<1, 1>(fused_scan)},
-                   {"recurrence", machine.with_ranks<1, 1, 1>(recurrence)},
-                   {"blur", machine.with_ranks<2, 2>(blur)},
-                   {"harris", machine.with_ranks<2, 2>(harris)},
-                   {"stencil_3d", machine.with_ranks<3, 3>(stencil_3d)},
-                   {"histogram", machine.with_types<Integers, Integers>(histogram)},
-                   {"histogram_one_bin", machine.with_types<Integers, Integers>(histogram)},
-                   {"row_gather", machine.with_types<Tensor<float, 2>, Integers, Tensor<float, 2>>(row_gather)},
-                   {"mandelbrot", machine.with_types<Tensor<int, 2>>(mandelbrot)},
-                   {"n_body", machine.with_ranks<1, 1, 1, 1, 1, 1, 1>(n_body)},
-                   {"sort", machine.with_types<Keys, Keys>(sort_keys)},
-               });
+  bench::Implementations all{
+      {"saxpy", machine.with_ranks<1, 1>(scaled_add)},
+      {"bias_gelu", machine.with_ranks<2, 1, 2>(bias_gelu)},
+      {"black_scholes", machine.with_ranks<1, 1, 1, 1, 1>(black_scholes)},
+      {"sum", machine.with_ranks<1, 0>(total)},
+      {"column_sum", machine.with_ranks<2, 1>(column_sum)},
+      {"transpose_add", machine.with_ranks<2, 2, 2>(transpose_add)},
+      {"softmax", machine.with_ranks<2, 2>(row_softmax)},
+      {"layer_norm", machine.with_ranks<2, 1, 1, 2>(affine_layer_norm)},
+      {"residual_rms_norm", machine.with_ranks<2, 2, 1, 2, 2>(residual_rms_norm)},
+      {"warm_launch", machine.with_ranks<1, 1>(scaled_add)},
+      {"scan", machine.with_ranks<1, 1>(running_sum)},
+      {"fused_scan", machine.with_ranks<1, 1>(fused_scan)},
+      {"recurrence", machine.with_ranks<1, 1, 1>(recurrence)},
+      {"blur", machine.with_ranks<2, 2>(blur)},
+      {"harris", machine.with_ranks<2, 2>(harris)},
+      {"stencil_3d", machine.with_ranks<3, 3>(stencil_3d)},
+      {"histogram", machine.with_types<Integers, Integers>(histogram)},
+      {"histogram_one_bin", machine.with_types<Integers, Integers>(histogram)},
+      {"row_gather", machine.with_types<Tensor<float, 2>, Integers, Tensor<float, 2>>(row_gather)},
+      {"mandelbrot", machine.with_types<Tensor<int, 2>>(mandelbrot)},
+      {"n_body", machine.with_ranks<1, 1, 1, 1, 1, 1, 1>(n_body)},
+      {"sort", machine.with_types<Keys, Keys>(sort_keys)},
+  };
+  bench::serve(machine, all);
 } catch (const Error& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -73,7 +73,7 @@ def main() -> int:
     options = parse_arguments()
     cache = options.cache.resolve()
     cache_bytes = cpu_cache_bytes() if options.kind == "cpu" else GPU_CACHE_BYTES
-    cases = workloads.all_cases(cache_bytes, options.seconds, options.shrink)
+    cases = workloads.all_cases(options.kind, cache_bytes, options.seconds, options.shrink)
     cases = [case for case in cases if re.search(options.cases, case.name) and options.group in (None, case.group)]
     chosen = sides.all_sides(options.kind, options.accy.resolve(), cache)
     chosen = [side for side in chosen if re.search(options.sides, side.name) and side.share_of(cases)]

@@ -28,14 +28,14 @@ class Side:
     command: list[str]
     # Commands, of which the last links with the harness.
     build: list[list[str]] = field(default_factory=list)
-    # The group of workloads that it serves, if not all.
-    group: str | None = None
+    # The groups of workloads that it serves, if not all.
+    groups: tuple[str, ...] = ()
     # Why it cannot run, once that is known.
     missing: str = ""
     version: str = ""
 
     def share_of(self, cases: list[Case]) -> list[Case]:
-        return [case for case in cases if self.group in (None, case.group)]
+        return [case for case in cases if not self.groups or case.group in self.groups]
 
 
 def environment(threads: int, cache: Path) -> dict[str, str]:
@@ -52,13 +52,13 @@ def _harness_objects(cache: Path) -> dict[Path, str]:
 
 
 def _cpu_peer(name: str, group: str, source: str, cache: Path, flags: list[str], libraries: list[str]) -> Side:
-    program = str(cache / source.replace("/", "_"))
+    program = str(cache / f"{group}_{source.replace('/', '_')}")
     if platform.machine() == "x86_64":
         flags = [*flags, "-mprefer-vector-width=512"]
     compile_flags = ["-std=c++20", "-O3", "-march=native", "-DNDEBUG", "-fopenmp", f"-I{HERE}", *flags]
     compile_step = [CXX, *compile_flags, "-c", str(HERE / "peers" / f"{source}.cpp"), "-o", f"{program}.o"]
     link_step = [CXX, "-fopenmp", f"{program}.o", *_harness_objects(cache).values(), *libraries, "-o", program]
-    return Side(name, [program], [compile_step, link_step], group)
+    return Side(name, [program], [compile_step, link_step], (group,))
 
 
 def _halide_peer(cache: Path) -> Side:
@@ -74,18 +74,28 @@ def _halide_peer(cache: Path) -> Side:
     return side
 
 
-def _cuda_peer(group: str, source: str, cache: Path) -> Side:
+def _openblas_peer(cache: Path) -> Side:
+    """NumPy's own copy if there is one, which is newer than most systems'. Its names and integers differ."""
+    numpy = importlib.util.find_spec("numpy")
+    copies = sorted(Path(numpy.origin).parent.parent.glob("numpy.libs/libscipy_openblas64_*")) if numpy else []
+    if not copies:
+        return _cpu_peer("OpenBLAS", "products", "openblas", cache, [], ["-lopenblas"])
+    libraries = [str(copies[0]), f"-Wl,-rpath,{copies[0].parent}"]
+    return _cpu_peer("OpenBLAS", "products", "openblas", cache, ["-DFROM_NUMPY"], libraries)
+
+
+def _cuda_peer(name: str, group: str, source: str, cache: Path, library: str = "-lcuda") -> Side:
     program = str(cache / source)
     flags = ["-std=c++20", "-O3", "-arch=native", "--use_fast_math", f"-I{HERE}"]
     compile_step = ["nvcc", *flags, "-c", str(HERE / "peers" / f"{source}.cu")]
-    link_step = ["nvcc", "-arch=native", f"{program}.o", *_harness_objects(cache).values(), "-lcuda", "-o", program]
-    return Side("CUDA C++", [program], [[*compile_step, "-o", f"{program}.o"], link_step], group)
+    link_step = ["nvcc", "-arch=native", f"{program}.o", *_harness_objects(cache).values(), library, "-o", program]
+    return Side(name, [program], [[*compile_step, "-o", f"{program}.o"], link_step], (group,))
 
 
 def _torch_peer(name: str, device: str, mode: str) -> Side:
     missing = "" if importlib.util.find_spec("torch") else f"{sys.executable} has no PyTorch"
-    group = "arrays" if device == "cpu" else None
-    return Side(name, [sys.executable, str(HERE / "torch_side.py"), device, mode], group=group, missing=missing)
+    groups = ("arrays", "products") if device == "cpu" else ()
+    return Side(name, [sys.executable, str(HERE / "torch_side.py"), device, mode], groups=groups, missing=missing)
 
 
 def all_sides(kind: str, accy: Path, cache: Path) -> list[Side]:
@@ -99,9 +109,16 @@ def all_sides(kind: str, accy: Path, cache: Path) -> list[Side]:
             _cpu_peer("OpenMP loops", "algorithms", "loops_algorithms", cache, ["-ffast-math"], []),
             _cpu_peer("Parallel STL", "algorithms", "standard", cache, [], ["-ltbb"]),
             _halide_peer(cache),
+            _openblas_peer(cache),
+            _cpu_peer("Eigen", "products", "eigen_products", cache, ["-idirafter", "/usr/include/eigen3"], []),
+            _cpu_peer("oneDNN", "products", "onednn", cache, [], ["-ldnnl"]),
         ]
     else:
-        sides += [_cuda_peer("arrays", "cuda", cache), _cuda_peer("algorithms", "cuda_algorithms", cache)]
+        sides += [
+            _cuda_peer("CUDA C++", "arrays", "cuda", cache),
+            _cuda_peer("CUDA C++", "algorithms", "cuda_algorithms", cache),
+            _cuda_peer("cuBLASLt", "products", "cublaslt", cache, "-lcublasLt"),
+        ]
     return [*sides, _torch_peer("torch.compile", devices[0], "compiled"), _torch_peer("PyTorch", devices[0], "eager")]
 
 

@@ -19,6 +19,7 @@ from workloads import VOLATILITY, Case
 
 TOLERANCE = 1e-4
 SAMPLES = 9
+DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16, "f64": torch.float64}
 
 Function = Callable[..., tuple[Tensor, ...]]
 
@@ -69,6 +70,21 @@ def stencil_3d(x: Tensor) -> tuple[Tensor, ...]:
     return (x + DIFFUSIVITY * (around - 6 * x),)
 
 
+def matmul(a: Tensor, b: Tensor) -> tuple[Tensor, ...]:
+    return (a @ b,)
+
+
+def matmul_gelu(a: Tensor, b: Tensor, bias: Tensor) -> tuple[Tensor, ...]:
+    return (functional.gelu(torch.addmm(bias, a, b), approximate="tanh"),)
+
+
+PRODUCTS: dict[str, Function] = {
+    **{f"matmul{kind}": matmul for kind in ("", "_f64", "_bf16", "_f16", "_tf32")},
+    **{f"matmul{kind}_gelu": matmul_gelu for kind in ("", "_bf16", "_tf32")},
+    **dict.fromkeys(("matrix_vector", "vector_matrix", "few_rows", "long_depth", "batched"), matmul),
+    "conv2d": lambda x, filters: (functional.conv2d(x, filters, padding=filters.shape[-1] // 2),),
+}
+
 # Each takes the operands that are read and gives those that are written.
 FUNCTIONS: dict[str, Function] = {
     "saxpy": lambda x, y: (y.add_(x, alpha=SAXPY_SCALE),),
@@ -86,10 +102,17 @@ FUNCTIONS: dict[str, Function] = {
     "harris": harris,
     "stencil_3d": stencil_3d,
     "row_gather": lambda table, rows: (table.index_select(0, rows),),
+    **PRODUCTS,
 }
 
 # In the others a row of the result needs only that row of the inputs, so checking some rows is cheap.
 ACROSS_ROWS = {"sum", "column_sum", "transpose_add", "scan", "fused_scan", "blur", "harris", "stencil_3d", "row_gather"}
+ACROSS_ROWS |= PRODUCTS.keys()
+
+
+def tolerance(case: Case) -> float:
+    coarse = "tf32" in case.workload or case.operands[0].format in ("bf16", "f16")
+    return 1e-2 if coarse else TOLERANCE
 
 
 @functools.cache
@@ -104,6 +127,7 @@ def make_inputs(case: Case, device: str) -> list[Tensor]:
         count = math.prod(operand.shape)
         window = noise(device, (1 << (count - 1).bit_length()) + 1024)[101 * k :][:count]
         values = (window.view(operand.shape) * (operand.high - operand.low)).add_(operand.low)
+        values = values.to(DTYPES[operand.format])
         inputs.append(values.int().clamp_(max=int(operand.high) - 1) if operand.integer else values)
     return inputs
 
@@ -118,7 +142,7 @@ def check(case: Case, function: Function, inputs: list[Tensor]) -> float:
     for got, want in zip(function(*inputs), wanted, strict=True):
         scale = math.sqrt(inputs[0].numel()) if want.dim() == 0 else want.abs().mean()
         error = ((got[rows] - want).abs_() / want.abs().add_(scale)).max().item()
-        if not (error <= TOLERANCE and got.sum().isfinite()):
+        if not (error <= tolerance(case) and got.sum(dtype=torch.float32).isfinite()):
             raise ArithmeticError(f"the result is not finite, or off by {error}")
         worst = max(worst, error)
     return worst
@@ -177,10 +201,12 @@ def answer(case: Case, device: str, mode: str) -> str:
     if case.workload not in FUNCTIONS:
         return "absent"
     function = FUNCTIONS[case.workload]
+    torch.backends.cuda.matmul.allow_tf32 = "tf32" in case.workload
     if mode != "eager":
+        torch.compiler.reset()  # Workloads share functions, and each may be compiled only a few times.
         function = torch.compile(function, dynamic=False, fullgraph=True)
     if mode == "precompile":
-        read = [(each.shape, torch.int32 if each.integer else torch.float32) for each in case.operands if each.read]
+        read = [(x.shape, torch.int32 if x.integer else DTYPES[x.format]) for x in case.operands if x.read]
         function(*(torch.ones(shape, dtype=dtype, device=device) for shape, dtype in read))
         return "absent"
     inputs = make_inputs(case, device)
@@ -192,6 +218,8 @@ def main() -> None:
     device, mode = sys.argv[1:]
     torch.set_grad_enabled(False)
     torch.manual_seed(1)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
     torch.ones(1, device=device)  # A missing GPU ends the side, rather than failing each case.
     print("version", torch.__version__, flush=True)
     for line in sys.stdin:

@@ -14,11 +14,12 @@ VOLATILITY = 0.3
 BLUR_WEIGHTS = (0.0625, 0.25, 0.375, 0.25, 0.0625)
 HARRIS_SENSITIVITY = 0.04
 DIFFUSIVITY = 0.1
+FORMAT_BYTES = {"f32": 4, "bf16": 2, "f16": 2, "f64": 8}
 
 
 @dataclass(frozen=True)
 class Operand:
-    """A contiguous array of f32, or of 32-bit integers. One that is read starts out uniform from `low` to `high`."""
+    """A contiguous array of floats, or of 32-bit integers. One that is read starts out uniform from `low` to `high`."""
 
     shape: Shape
     low: float = -1
@@ -26,10 +27,15 @@ class Operand:
     read: bool = True
     written: bool = False
     integer: bool = False
+    format: str = "f32"
+
+    @property
+    def bytes(self) -> int:
+        return FORMAT_BYTES[self.format] * math.prod(self.shape)
 
 
-def output(*shape: int, integer: bool = False) -> Operand:
-    return Operand(shape, read=False, written=True, integer=integer)
+def output(*shape: int, integer: bool = False, format: str = "f32") -> Operand:
+    return Operand(shape, read=False, written=True, integer=integer, format=format)
 
 
 def integers(count: int, below: int) -> Operand:
@@ -42,6 +48,8 @@ class Workload:
     operands: Callable[..., list[Operand]]
     # Whether the time is that of the call rather than of the work, so that operands stay in cache.
     measures_launch: bool = False
+    # If a GPU takes other sizes than the CPU. Either list may be empty.
+    gpu_sizes: list[Shape] | None = None
     # Whether each launch reads its operands thousands of times, so that it does not matter where they start.
     rereads: bool = False
 
@@ -94,8 +102,56 @@ _ALGORITHMS = {
     "sort": Workload([(1 << 24,), (12_500_003,)], lambda n: [integers(n, 1 << 32), output(n, integer=True)]),
 }
 
+
+
+def _product(format: str = "f32", bias: bool = False) -> Callable[..., list[Operand]]:
+    """Sizes are rows, columns and depth."""
+
+    def operands(m: int, n: int, k: int) -> list[Operand]:
+        shapes = [(m, k), (k, n), (n,)][: 2 + bias]
+        return [*(Operand(shape, format=format) for shape in shapes), output(m, n, format=format)]
+
+    return operands
+
+
+def _convolution(images: int, inputs: int, outputs: int, side: int, window: int) -> list[Operand]:
+    window |= 1  # The border is padded evenly.
+    filters = Operand((outputs, inputs, window, window))
+    return [Operand((images, inputs, side, side)), filters, output(images, outputs, side, side)]
+
+
+_RAGGED = (1000, 1001, 1003)
+_CUBES = [(4096,) * 3, (8192,) * 3, (5000, 3016, 4104)]
+_LAYERS = [(64, 64, 56, 3), (256, 256, 14, 3), (37, 75, 61, 5)]
+
+_PRODUCTS = {
+    "matmul": Workload([(1024,) * 3, (2048,) * 3, _RAGGED], _product(), gpu_sizes=[(4096,) * 3, _RAGGED]),
+    "matmul_gelu": Workload([(1024,) * 3], _product(bias=True), gpu_sizes=[]),
+    "matmul_f64": Workload([(1024,) * 3, _RAGGED], _product("f64"), gpu_sizes=[]),
+    "matmul_bf16": Workload([], _product("bf16"), gpu_sizes=[*_CUBES, _RAGGED]),
+    "matmul_bf16_gelu": Workload([], _product("bf16", bias=True), gpu_sizes=_CUBES),
+    "matmul_f16": Workload([], _product("f16"), gpu_sizes=_CUBES[:1]),
+    "matmul_tf32": Workload([], _product(), gpu_sizes=_CUBES),
+    "matmul_tf32_gelu": Workload([], _product(bias=True), gpu_sizes=_CUBES),
+    "matrix_vector": Workload(
+        [*_SQUARE, (50257, 768), (768, 3072)], lambda r, c: [Operand((r, c)), Operand((c,)), output(r)]
+    ),
+    "vector_matrix": Workload(
+        [*_SQUARE, (768, 2304), (3072, 768)], lambda r, c: [Operand((r,)), Operand((r, c)), output(c)]
+    ),
+    "few_rows": Workload([(8, 4096, 4096), (3, 3001, 5003)], _product()),
+    "long_depth": Workload([(32, 32, 1 << 19), (13, 21, 700_001)], _product()),
+    "batched": Workload(
+        [(1 << 16, 16, 16, 16), (50_021, 13, 15, 11), (1 << 20, 4, 4, 4)],
+        lambda b, m, n, k: [Operand((b, m, k)), Operand((b, k, n)), output(b, m, n)],
+    ),
+    "conv2d": Workload(
+        [(8, *layer) for layer in _LAYERS], _convolution, gpu_sizes=[(32, *layer) for layer in _LAYERS]
+    ),
+}
+
 # A peer serves whole groups, and is compiled only if a case of one of them is chosen.
-GROUPS = {"arrays": _ARRAYS, "algorithms": _ALGORITHMS}
+GROUPS = {"arrays": _ARRAYS, "algorithms": _ALGORITHMS, "products": _PRODUCTS}
 
 
 @dataclass(frozen=True)
@@ -114,13 +170,13 @@ class Case:
 
     @property
     def bytes_moved(self) -> int:
-        return sum(4 * math.prod(each.shape) * (each.read + each.written) for each in self.operands)
+        return sum(each.bytes * (each.read + each.written) for each in self.operands)
 
     def to_line(self) -> str:
         words: list[object] = [self.workload, self.sets, self.seconds]
         for each in self.operands:
-            words += [int(each.read), int(each.written), int(each.integer), each.low, each.high]
-            words += [len(each.shape), *each.shape]
+            words += [int(each.read), int(each.written), int(each.integer), list(FORMAT_BYTES).index(each.format)]
+            words += [each.low, each.high, len(each.shape), *each.shape]
         return " ".join(map(str, words))
 
     @staticmethod
@@ -128,21 +184,22 @@ class Case:
         workload, sets, seconds, *words = line.split()
         operands = []
         while words:
-            read, written, integer, low, high, rank, *words = words
+            read, written, integer, format, low, high, rank, *words = words
             shape, words = tuple(map(int, words[: int(rank)])), words[int(rank) :]
-            operands.append(Operand(shape, float(low), float(high), read == "1", written == "1", integer == "1"))
+            flags = (word == "1" for word in (read, written, integer))
+            operands.append(Operand(shape, float(low), float(high), *flags, list(FORMAT_BYTES)[int(format)]))
         return Case(workload, workload, operands, int(sets), float(seconds))
 
 
-def all_cases(cache_bytes: int, seconds: float, shrink: int = 1) -> list[Case]:
+def all_cases(kind: str, cache_bytes: int, seconds: float, shrink: int = 1) -> list[Case]:
     """Each case has enough sets of operands to fill the cache three times. Shrunk ones are only for trying things."""
     cases = []
     for name, workload in (item for members in GROUPS.values() for item in members.items()):
-        for size in workload.sizes:
+        for size in workload.sizes if kind == "cpu" or workload.gpu_sizes is None else workload.gpu_sizes:
             if not workload.measures_launch:
                 size = tuple(max(2, int(extent / shrink ** (2 / len(size)))) for extent in size)
             operands = workload.operands(*size)
-            held = sum(4 * math.prod(each.shape) for each in operands)
+            held = sum(each.bytes for each in operands)
             rotates = not (workload.measures_launch or workload.rereads)
             sets = math.ceil(3 * cache_bytes / shrink**2 / held) if rotates else 1
             cases.append(Case(f"{name} {'x'.join(map(str, size))}", name, operands, sets, seconds))

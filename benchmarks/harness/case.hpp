@@ -1,6 +1,7 @@
 // One workload at one size, as `run.py` describes it, and its pseudo-random inputs.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -22,11 +23,15 @@ inline constexpr float mandelbrot_left = -2;
 inline constexpr float mandelbrot_top = -1.25F;
 inline constexpr int mandelbrot_steps = 256;
 
-/// A contiguous array of floats, or of integers of the same size.
+/// `workloads.py` lists them in the same order.
+enum class Format : std::uint8_t { f32, bf16, f16, f64 };
+
+/// A contiguous array of floats, or of 32-bit integers. Whatever it holds, its memory is passed as `float*`.
 struct Operand {
   bool is_read = false;
   bool is_written = false;
   bool is_integer = false;
+  Format format = Format::f32;
   std::vector<std::int64_t> shape;
   float low = 0;
   float high = 0;
@@ -38,9 +43,17 @@ struct Operand {
     return count;
   }
 
+  /// The size of its memory, in floats.
+  [[nodiscard]] std::int64_t words() const {
+    return format == Format::f32 ? size() : format == Format::f64 ? 2 * size() : (size() + 1) / 2;
+  }
+
   /// What an input holds at first: uniform from `low` to `high`, by a hash, so that a reference needs no copy of it.
   [[nodiscard]] float operator[](std::int64_t position) const {
-    return low + (high - low) * 0x1p-24F * static_cast<float>(static_cast<std::int32_t>(hash(position) >> 8U));
+    const float value =
+        low + (high - low) * 0x1p-24F * static_cast<float>(static_cast<std::int32_t>(hash(position) >> 8U));
+    const std::uint32_t kept = format == Format::bf16 ? 0xffff0000 : format == Format::f16 ? 0xffffe000 : ~0U;
+    return std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & kept);
   }
 
   /// The same for integers, which start from 0.
@@ -71,6 +84,23 @@ struct Case {
   /// The first operand as a matrix.
   [[nodiscard]] std::int64_t columns() const { return operands.front().shape.back(); }
   [[nodiscard]] std::int64_t rows() const { return operands.front().size() / columns(); }
+};
+
+/// A case of a matrix product. A vector is a row on the left and a column on the right.
+struct ProductSizes {
+  explicit ProductSizes(const Case& which) : has_bias(which.operands.size() == 4) {
+    const Operand& a = which.operands[0];
+    batch = a.shape.size() == 3 ? a.shape[0] : 1;
+    depth = a.shape.back();
+    rows = a.size() / batch / depth;
+    columns = which.operands[1].size() / batch / depth;
+  }
+
+  std::int64_t batch;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+  bool has_bias;  ///< If so it is the third operand, and tanh-GELU follows it.
 };
 
 }  // namespace bench

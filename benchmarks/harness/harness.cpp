@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <cmath>
 #include <cstdlib>
@@ -20,7 +21,6 @@
 namespace bench {
 namespace {
 
-constexpr double tolerance = 1e-4;
 constexpr int samples = 9;
 
 Case parse(const std::string& line) {
@@ -28,8 +28,10 @@ Case parse(const std::string& line) {
   Case which;
   words >> which.workload >> which.sets >> which.seconds;
   std::size_t rank = 0;
-  for (Operand operand;
-       words >> operand.is_read >> operand.is_written >> operand.is_integer >> operand.low >> operand.high >> rank;) {
+  int format = 0;
+  for (Operand operand; words >> operand.is_read >> operand.is_written >> operand.is_integer >> format >> operand.low >>
+                        operand.high >> rank;) {
+    operand.format = static_cast<Format>(format);
     operand.shape.resize(rank);
     for (std::int64_t& extent : operand.shape) words >> extent;
     ++operand.seed;
@@ -49,11 +51,36 @@ void in_parallel(std::int64_t count, const Body& body) {
   body(0, count / parts);
 }
 
-/// An output starts as NaN, so that an element that is never written shows.
+/// `value` has no more digits than the format.
+std::uint16_t narrow(float value, Format format) {
+  const auto top = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(value) >> 16U);
+  if (format == Format::bf16) return top;
+  return (top & 0x8000U) | std::bit_cast<std::uint32_t>(std::abs(value) * 0x1p-112F) >> 13U;
+}
+
+double element(float* values, const Operand& operand, std::int64_t k) {
+  if (operand.format == Format::f32) return values[k];
+  if (operand.format == Format::f64) return reinterpret_cast<double*>(values)[k];
+  const std::uint32_t bits = integers<std::uint16_t>(values)[k];
+  if (operand.format == Format::bf16) return std::bit_cast<float>(bits << 16U);
+  if ((bits & 0x7c00U) == 0x7c00U) return NAN;
+  return std::bit_cast<float>((bits & 0x8000U) << 16U | (bits & 0x7fffU) << 13U) * 0x1p112;
+}
+
+/// An output starts with all bits set, which is NaN in every format, so that an element that is never written shows.
 void fill(float* values, const Operand& operand) {
-  in_parallel(operand.size(), [&](std::int64_t begin, std::int64_t end) {
+  in_parallel(operand.is_read ? operand.size() : operand.words(), [&](std::int64_t begin, std::int64_t end) {
     float* __restrict unaliased = values;  // Lets the loop be vectorised.
-    if (!operand.is_read) return std::fill(values + begin, values + end, NAN);
+    if (!operand.is_read) return std::fill(values + begin, values + end, std::bit_cast<float>(~0U));
+    if (operand.format == Format::f64) {
+      for (std::int64_t k = begin; k < end; ++k) reinterpret_cast<double*>(values)[k] = operand[k];
+      return;
+    }
+    if (operand.format != Format::f32) {
+      auto* __restrict halves = integers<std::uint16_t>(values);
+      for (std::int64_t k = begin; k < end; ++k) halves[k] = narrow(operand[k], operand.format);
+      return;
+    }
     if (operand.is_integer) {
       auto* __restrict whole = integers<std::uint32_t>(values);
       for (std::int64_t k = begin; k < end; ++k) whole[k] = operand.integer(k);
@@ -72,7 +99,7 @@ float* staging(std::int64_t count) {
 std::vector<Buffers> make_sets(Machine& machine, const Case& which) {
   std::vector<Buffers> sets(which.sets);
   for (const Operand& operand : which.operands) {
-    const std::int64_t count = operand.size();
+    const std::int64_t count = operand.words();
     if (!machine.is_host()) fill(staging(count), operand);
     for (Buffers& set : sets) {
       set.push_back(machine.allocate(count));
@@ -95,7 +122,9 @@ double worst_error(float* values, const Operand& operand, const Expected& expect
   }
   std::atomic<std::int64_t> unwritten = 0;
   in_parallel(count, [&](std::int64_t begin, std::int64_t end) {
-    unwritten += std::count_if(values + begin, values + end, [](float value) { return !std::isfinite(value); });
+    std::int64_t found = 0;
+    for (std::int64_t k = begin; k < end; ++k) found += std::isfinite(element(values, operand, k)) ? 0 : 1;
+    unwritten += found;
   });
   if (unwritten > 0) throw std::runtime_error(std::to_string(unwritten) + " results are unwritten or not finite");
 
@@ -108,10 +137,10 @@ double worst_error(float* values, const Operand& operand, const Expected& expect
   double excused = expected.chaotic * static_cast<double>(length * std::ssize(starts));
   for (const std::int64_t start : starts) {
     for (std::int64_t k = start; k < start + length; ++k) {
-      const double got = operand.is_integer ? static_cast<double>(integers(values)[k]) : values[k];
+      const double got = operand.is_integer ? integers(values)[k] : element(values, operand, k);
       const double wanted = expected.at(k);
       const double error = std::abs(got - wanted) / (expected.scale + std::abs(wanted));
-      if (error <= tolerance) {
+      if (error <= expected.tolerance) {
         worst = std::max(worst, error);
       } else if (--excused < 0) {
         throw std::runtime_error(
@@ -128,7 +157,7 @@ double check(Machine& machine, const Case& which, const Buffers& buffers) {
   double worst = 0;
   for (std::size_t k = 0, output = 0; k < buffers.size(); ++k) {
     if (!which.operands[k].is_written) continue;
-    const std::int64_t count = which.operands[k].size();
+    const std::int64_t count = which.operands[k].words();
     if (!machine.is_host()) machine.download(staging(count), buffers[k], count);
     worst = std::max(
         worst, worst_error(machine.is_host() ? buffers[k] : staging(count), which.operands[k], expected.at(output++)));

@@ -32,8 +32,7 @@ Outputs saxpy(const Case& which) {
 
 Outputs bias_gelu(const Case& which) {
   return {{[&in = which.operands, columns = which.columns()](Index k) {
-    const double x = double{in[0][k]} + in[1][k % columns];
-    return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    return gelu_tanh(double{in[0][k]} + in[1][k % columns]);
   }}};
 }
 
@@ -96,6 +95,10 @@ Outputs residual_rms_norm(const Case& which) {
 
 }  // namespace
 
+double gelu_tanh(double x) {
+  return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+}
+
 Outputs reference(const Case& which) {
   Formulas formulas{
       {"saxpy", saxpy},       {"bias_gelu", bias_gelu},   {"black_scholes", black_scholes},
@@ -104,6 +107,7 @@ Outputs reference(const Case& which) {
       {"warm_launch", saxpy},
   };
   formulas.merge(algorithm_formulas());
+  formulas.merge(product_formulas());
   return formulas.at(which.workload)(which);
 }
 

@@ -1,0 +1,60 @@
+// What the files of accy's side share: a device as the harness's machine, and tensors over a case's operands.
+#pragma once
+
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include <accy/accy.hpp>
+
+#include "harness/harness.hpp"
+
+namespace bench {
+
+class AccyMachine : public Machine {
+ public:
+  explicit AccyMachine(accy::Device dev) : dev_(dev) {}
+
+  float* allocate(std::int64_t count) override {
+    return tensors_.emplace_back(accy::empty<float>(dev_, {count})).data();
+  }
+  void release_all() override { tensors_.clear(); }
+  void synchronize() override { dev_.synchronize(); }
+  [[nodiscard]] bool is_host() const override { return dev_.backend() == accy::Backend::cpu; }
+  [[nodiscard]] bool supports(accy::Math math) const { return dev_.profile().supports(math); }
+  void upload(float* to, const float* from, std::int64_t count) override {
+    accy::borrow(dev_, to, {count}).copy_from({from, from + count});
+  }
+  void download(float* to, const float* from, std::int64_t count) override {
+    accy::borrow(dev_, from, {count}).copy_to({to, to + count});
+  }
+
+  /// Calls `launch` on the case's operands, as tensors of these types.
+  template <class... Argument, class Kernel>
+  [[nodiscard]] Implementation with_types(Kernel launch) const {
+    return [this, launch](const Case& which, const Buffers& buffers) -> Launch {
+      const auto arguments = [&]<std::size_t... K>(std::index_sequence<K...>) {
+        return std::tuple{operand<Argument>(which, buffers, K)...};
+      }(std::index_sequence_for<Argument...>());
+      return [launch, arguments] { std::apply(launch, arguments); };
+    };
+  }
+
+  template <int... Rank, class Kernel>
+  [[nodiscard]] Implementation with_ranks(Kernel launch) const {
+    return with_types<accy::Tensor<float, Rank>...>(launch);
+  }
+
+ private:
+  template <class Argument>
+  [[nodiscard]] Argument operand(const Case& which, const Buffers& buffers, std::size_t k) const {
+    accy::Shape<Argument::rank> shape{};
+    for (int axis = 0; axis < Argument::rank; ++axis) shape[axis] = which.operands.at(k).shape.at(axis);
+    return accy::borrow(dev_, reinterpret_cast<typename Argument::value_type*>(buffers[k]), shape);
+  }
+
+  accy::Device dev_;
+  std::vector<accy::Tensor<float, 1>> tensors_;
+};
+
+}  // namespace bench
