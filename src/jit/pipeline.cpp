@@ -8,9 +8,10 @@
 #include <limits>
 
 #include "jit/schedule/loops.hpp"
-#include "jit/schedule/work.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/text.hpp"
+#include "jit/timeline.hpp"
+#include "jit/wording.hpp"
 
 namespace accy::jit {
 namespace {
@@ -35,11 +36,13 @@ std::string show_launches(const std::vector<Launch>& launches, bool with_terms) 
     const Launch& launch = launches[k];
     const Work work = measure(launch.stage);
     const auto extent = [&](std::size_t axis) { return launch.stage.axes[axis].extent.value; };
-    out +=
-        text("  launch ", k + 1, ": ", extent(batch_axis) * extent(row_axis), " x ", extent(column_axis), " points in ",
-             launch.groups(), " groups; ", launch.stage.phase_count(), " phases of reductions; reads ",
-             static_cast<std::int64_t>(work.bytes_read), " and writes ", static_cast<std::int64_t>(work.bytes_written),
-             " bytes\n    ", to_string(launch.schedule), "\n", with_terms ? to_string(launch.stage) : "");
+    const int phases = launch.stage.phase_count();
+    out += text("  launch ", k + 1, ": ", extent(batch_axis) * extent(row_axis), " x ", extent(column_axis),
+                " points in ", launch.groups(), launch.groups() == 1 ? " group" : " groups",
+                phases == 0 ? "" : text(", reduced in ", phases, phases == 1 ? " pass" : " passes"), "\n    reads ",
+                quantity(work.bytes_read, "B"), ", writes ", quantity(work.bytes_written, "B"), ", computes ",
+                quantity(work.operations, "op"), "\n    ", to_string(launch.schedule), "\n",
+                with_terms ? to_string(launch.stage) : "");
   }
   return out;
 }
@@ -85,10 +88,11 @@ Plan make_plan(const Program& written, const Program& extracted, const Arguments
       plan.heaviest = plan.steps.size();
       plan.schedule = to_string(launch.schedule);
     }
+    std::string schedule = timeline::enabled() ? to_string(launch.schedule) : "";
     auto [blueprint, invocation] = abstract(std::move(launch), fusion.temporaries.origin() + 2);
     std::string key = blueprint.key();
     plan.key += text(key.size(), ":", key);
-    plan.steps.push_back({std::move(blueprint), std::move(key), std::move(invocation)});
+    plan.steps.push_back({std::move(blueprint), std::move(key), std::move(invocation), work, std::move(schedule)});
   }
   return plan;
 }
@@ -104,6 +108,7 @@ Binary compile(const Blueprint& blueprint, const Compiler& compiler, const Attri
   const auto build = [&] {
     kir::Kernel kernel = build_kernel(blueprint);
     kernel.attributes = attributes;
+    if (attributes.contains(symbol_attribute)) kernel.name += text("_", attributes.at(symbol_attribute));
     kir::verify(kernel);
     return kernel;
   };

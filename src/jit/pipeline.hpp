@@ -7,6 +7,7 @@
 #include "jit/backend.hpp"
 #include "jit/dump.hpp"
 #include "jit/schedule/blueprint.hpp"
+#include "jit/schedule/work.hpp"
 #include "jit/target.hpp"
 
 namespace accy::jit {
@@ -15,6 +16,8 @@ struct PlanStep {
   Blueprint blueprint;
   std::string key;  ///< Of the blueprint.
   Invocation invocation;
+  Work work;
+  std::string schedule;  ///< In words, if launches are traced.
 };
 
 /// The launches of one call, in order.
@@ -38,6 +41,9 @@ bool runs_alike(const Plan& a, const Plan& b);
 /// if there is one.
 Plan make_plan(const Program& written, const Program& extracted, const Arguments& arguments,
                const ScheduleContext& context, Dump& dump, std::string* account = nullptr);
+
+/// Letters, digits and underscores that a profiler shows as part of the code's symbol. It changes nothing else.
+inline constexpr const char* symbol_attribute = "accy.symbol";
 
 /// The `attributes` go on the module, and must hold its target profile.
 Binary compile(const Blueprint& blueprint, const Compiler& compiler, const Attributes& attributes, Dump& dump);

@@ -4,6 +4,7 @@
 #include <accy/ir/binders.hpp>
 
 #include "jit/text.hpp"
+#include "jit/wording.hpp"
 
 namespace accy::jit {
 
@@ -31,14 +32,13 @@ ir::ProgramView Program::view() const {
           nodes,           statements,      signature->group,   signature->shared};
 }
 
-namespace {
-
 std::string describe(const Signature& signature, const ir::Node& node) {
   if (node.op == ir::Op::literal) return element_text(node.dtype, node.payload);
-  if (node.op == ir::Op::scalar) return std::string(signature.scalars[node.payload].name);
+  if (node.op == ir::Op::scalar) return printable(signature.scalars[node.payload].name);
   if (node.op == ir::Op::read) {
     const auto token = ir::read_token(node);
-    return text(signature.buffers[ir::read_buffer(node)].name, token != 0 ? text(" after statement ", token) : "");
+    return text(printable(signature.buffers[ir::read_buffer(node)].name),
+                token != 0 ? text(" after statement ", token) : "");
   }
   if (node.op == ir::Op::variable)
     return text("variable ", ir::variable_position(node), " of binder ", ir::binder_number(node));
@@ -69,8 +69,6 @@ std::string describe(const Signature& signature, const ir::Node& node) {
   return line + ")";
 }
 
-}  // namespace
-
 std::string to_string(const Program& program) {
   std::string out;
   for (std::size_t id = 0; id < program.nodes.size(); ++id) {
@@ -79,7 +77,7 @@ std::string to_string(const Program& program) {
   }
   for (const ir::Statement& statement : program.statements) {
     if (statement.kind == ir::StatementKind::check) continue;
-    out += text("  ", program.signature->buffers[statement.buffer].name,
+    out += text("  ", printable(program.signature->buffers[statement.buffer].name),
                 statement.target != ir::no_node ? text(" through %", statement.target) : "", " <- %", statement.value,
                 "\n");
   }

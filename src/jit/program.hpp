@@ -39,6 +39,9 @@ struct Program {
   std::vector<ir::Statement> statements;
 };
 
+/// Such as `max(%3, axes 1)`.
+std::string describe(const Signature& signature, const ir::Node& node);
+
 /// One line for each node and statement.
 std::string to_string(const Program& program);
 

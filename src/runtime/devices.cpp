@@ -2,15 +2,17 @@
 #include <pthread.h>
 
 #include <charconv>
-#include <cstdlib>
 #include <map>
 #include <mutex>
 
 #include <accy/runtime/device.hpp>
 
 #include "jit/log.hpp"
+#include "jit/settings.hpp"
 #include "jit/text.hpp"
+#include "jit/wording.hpp"
 #include "runtime/device_state.hpp"
+#include "runtime/survey.hpp"
 
 namespace accy {
 namespace detail {
@@ -44,6 +46,7 @@ std::string device_name(const jit::BackendFactory& factory, int ordinal) {
 bool is_host(const jit::BackendFactory& factory) { return &factory == jit::backends().front(); }
 
 int count_devices(jit::BackendFactory& factory) {
+  jit::check_settings();
   watch_for_fork();
   if (is_forked_child && !is_host(factory)) refuse_after_fork(factory.name());
   return factory.device_count();
@@ -60,9 +63,9 @@ DeviceState& open_device(jit::BackendFactory& factory, int ordinal) {
   return opened.try_emplace(name, name, static_cast<int>(opened.size()) + 1, factory.open(ordinal)).first->second;
 }
 
-/// Opens the usable devices in the registry's order, until `wanted` accepts one.
+/// Opens the usable devices in the registry's order, until `wanted` accepts one. The others go in `skipped`.
 template <class Predicate>
-DeviceState* find_device(Predicate wanted) {
+DeviceState* find_device(Predicate wanted, std::vector<SkippedDevice>& skipped) {
   for (jit::BackendFactory* factory : jit::backends()) {
     for (int ordinal = 0, count = 1; ordinal < count; ++ordinal) {
       try {
@@ -72,19 +75,11 @@ DeviceState* find_device(Predicate wanted) {
       } catch (const Error& error) {
         if (is_host(*factory)) throw;
         jit::log("skipping ", device_name(*factory, ordinal), ": ", error.what());
+        skipped.push_back({device_name(*factory, ordinal), error.what()});
       }
     }
   }
   return nullptr;
-}
-
-std::string without_case_or_spaces(std::string_view name) {
-  std::string plain;
-  for (const char letter : name) {
-    if (letter == ' ' || (letter >= '\t' && letter <= '\r')) continue;
-    plain += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  }
-  return plain;
 }
 
 /// Negative unless all of `digits` is a number.
@@ -98,22 +93,21 @@ DeviceState& open_named(std::string_view given) {
   const std::string name = without_case_or_spaces(given);
   const std::size_t colon = name.find(':');
   const int ordinal = colon == std::string::npos ? 0 : parse_ordinal(std::string_view(name).substr(colon + 1));
-  std::string valid;
+  std::vector<std::string> valid;
   for (jit::BackendFactory* factory : jit::backends()) {
-    valid += text(valid.empty() ? "" : ", ", factory->name());
+    valid.emplace_back(factory->name());
     if (ordinal < 0 || factory->name() != name.substr(0, colon)) continue;
     const int count = count_devices(*factory);
     if (ordinal < count) return open_device(*factory, ordinal);
     fail(ErrorCode::device_unavailable, "there is no device \"", name, "\": this machine has ", count,
          " of that kind, ", count == 1 ? "called \"" : "and the last is \"", device_name(*factory, count - 1), "\"");
   }
-  fail(ErrorCode::invalid_argument, "\"", given, "\" is not a device name: the names are ", valid,
-       ", with :1, :2 and so on for further devices of a kind");
+  fail(ErrorCode::invalid_argument, "\"", printable(given), "\" is not a device name. ",
+       advice(name.substr(0, colon), "names", valid), ", with :1, :2 and so on for further devices of a kind");
 }
 
 DeviceState& choose_default() {
-  const char* name = std::getenv("ACCY_DEVICE");
-  if (name != nullptr && !without_case_or_spaces(name).empty()) {
+  if (const std::string name = jit::setting(jit::Variable::device); !name.empty()) {
     try {
       return open_named(name);
     } catch (const Error& error) {
@@ -121,7 +115,9 @@ DeviceState& choose_default() {
     }
   }
   // The registry lists back ends, and each its devices, with the most capable first.
-  DeviceState* gpu = find_device([](DeviceState& state) { return !state.is_host() && !state.profile().emulated; });
+  const auto is_gpu = [](DeviceState& state) { return !state.is_host() && !state.profile().emulated; };
+  std::vector<SkippedDevice> skipped;
+  DeviceState* gpu = find_device(is_gpu, skipped);
   return gpu != nullptr ? *gpu : host_device();
 }
 
@@ -133,6 +129,7 @@ void refuse_after_fork(std::string_view device_name) {
 }
 
 DeviceState& open_host() {
+  jit::check_settings();
   watch_for_fork();
   // Opened outside the lock, since the back end may register fork handlers, and `fork` blocks that while it waits.
   jit::BackendFactory& factory = *jit::backends().front();
@@ -152,16 +149,19 @@ DeviceState& default_device_state() {
   return *state;
 }
 
+Survey survey_devices() {
+  Survey survey;
+  const auto add = [&](DeviceState& state) {
+    survey.devices.emplace_back(state);
+    return false;
+  };
+  find_device(add, survey.skipped);
+  return survey;
+}
+
 }  // namespace detail
 
-std::vector<Device> devices() {
-  std::vector<Device> all;
-  detail::find_device([&](detail::DeviceState& state) {
-    all.emplace_back(state);
-    return false;
-  });
-  return all;
-}
+std::vector<Device> devices() { return detail::survey_devices().devices; }
 
 Device device(std::string_view name) { return Device(detail::open_named(name)); }
 

@@ -2,14 +2,15 @@
 #include "backends/cpu/instruction_set.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <vector>
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/TargetParser/Host.h>
 
+#include "jit/settings.hpp"
 #include "jit/text.hpp"
+#include "jit/wording.hpp"
 
 namespace accy::backends::cpu {
 
@@ -21,8 +22,7 @@ InstructionSet InstructionSet::of_host() {
   std::ranges::sort(features);
   InstructionSet host{llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), llvm::join(features, ",")};
 
-  const char* const setting = std::getenv("ACCY_CPU_ISA");
-  const std::string_view limit = setting != nullptr ? setting : "";
+  const std::string limit = detail::without_case_or_spaces(jit::setting(jit::Variable::cpu_isa));
   if (limit.empty()) return host;
   if (limit != "avx2" && limit != "sse2") {
     detail::fail(ErrorCode::invalid_argument, "ACCY_CPU_ISA is \"", limit, "\", but must be avx2, sse2 or unset");

@@ -1,19 +1,44 @@
 // Links with LLVM's ORC. Each kernel has a session of its own, so loads share no lock and no names.
 #include "backends/cpu/linker.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cinttypes>
+#include <cstdio>
+
 #include <llvm/ExecutionEngine/JITLink/JITLinkMemoryManager.h>
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/Process.h>
 #include <llvm/TargetParser/Host.h>
 
 #include "backends/cpu/fork.hpp"
+#include "jit/settings.hpp"
 #include "jit/text.hpp"
 
 namespace accy::backends::cpu {
 namespace {
 
 namespace orc = llvm::orc;
+
+/// Adds a line to the file in which `perf` looks up the code of a JIT. A failure costs only the name.
+void tell_perf(const jit::Binary& binary, std::uint64_t address) {
+  auto object = llvm::object::ObjectFile::createELFObjectFile({binary.artifact.code, "kernel"});
+  if (!object) return llvm::consumeError(object.takeError());
+  std::uint64_t bytes = 0;
+  for (const llvm::object::ELFSymbolRef symbol : (*object)->symbols()) {
+    if (symbol.getELFType() == llvm::ELF::STT_FUNC) bytes = std::max(bytes, symbol.getSize());
+  }
+  const std::string path = detail::text("/tmp/perf-", getpid(), ".map");
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+  if (file < 0) return;
+  if (struct stat status{}; fstat(file, &status) == 0 && status.st_uid == geteuid())
+    dprintf(file, "%" PRIx64 " %" PRIx64 " %s\n", address, bytes, binary.entry.c_str());
+  close(file);
+}
 
 class Session final : public LinkedCode {
  public:
@@ -33,6 +58,7 @@ class Session final : public LinkedCode {
     check(symbol.takeError());
     entry = symbol->getAddress().toPtr<EntryPoint>();
     scratch_bytes = static_cast<std::size_t>(binary.shared_bytes);
+    if (jit::is_profiled()) tell_perf(binary, symbol->getAddress().getValue());
   }
 
  private:

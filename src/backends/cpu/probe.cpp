@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <charconv>
 #include <chrono>
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <optional>
@@ -18,6 +17,7 @@
 
 #include "backends/cpu/memory.hpp"
 #include "backends/cpu/workers.hpp"
+#include "jit/settings.hpp"
 #include "jit/text.hpp"
 
 #ifdef __SSE2__
@@ -57,7 +57,7 @@ std::vector<int> allowed_cores() {
 }
 
 int count_threads(std::int64_t cores) {
-  if (const char* const setting = std::getenv("ACCY_THREADS"); setting != nullptr && *setting != '\0') {
+  if (const std::string setting = jit::setting(jit::Variable::threads); !setting.empty()) {
     const std::int64_t count = leading_number(setting).value_or(0);
     if (count < 1 || count > most_threads || text(count) != setting) {
       detail::fail(ErrorCode::invalid_argument, "ACCY_THREADS is \"", setting, "\", but must be from 1 to ",

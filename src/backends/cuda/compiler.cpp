@@ -41,7 +41,7 @@ class Compiler final : public jit::Compiler {
     }
     jit::Binary binary = describe(kernel, profile_);
     // A kernel may be named like a keyword or one of CUDA's own functions.
-    binary.entry = text("accy_", kernel.name);
+    binary.entry = kernel.name.starts_with("accy_") ? kernel.name : text("accy_", kernel.name);
     std::string source = emit(kernel, binary);
     const int known = nvrtc_.nearest_architecture(architecture_);
     binary.artifact = nvrtc_.compile(source, known, known == architecture_ ? request.format : ArtifactFormat::ptx);

@@ -7,6 +7,7 @@
 
 #include "backends/gpu.hpp"
 #include "backends/shared_library.hpp"
+#include "jit/settings.hpp"
 #include "jit/text.hpp"
 
 namespace accy::backends::vulkan {
@@ -73,8 +74,7 @@ Instance open_instance(const std::string& loader) {
       .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "accy", .apiVersion = VK_API_VERSION_1_3};
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
 
-  const char* const setting = std::getenv("ACCY_VULKAN_VALIDATION");
-  const bool validate = setting != nullptr && std::string_view(setting) == "1";
+  const bool validate = is_on(jit::Variable::vulkan_validation);
   const char* const layer = "VK_LAYER_KHRONOS_validation";
   const char* const extensions[] = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME, VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME};
   const VkValidationFeatureEnableEXT hazards = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;

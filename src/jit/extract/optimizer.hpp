@@ -45,6 +45,7 @@ class Optimizer {
   [[nodiscard]] Optimizer specialized(std::span<const ScalarFact> facts) const;
 
   [[nodiscard]] EGraphSummary summary() const { return summary_; }
+  [[nodiscard]] const ir::EGraph& graph() const { return *graph_; }
 
  private:
   Program written_;

@@ -15,7 +15,9 @@
 #include <system_error>
 
 #include "jit/log.hpp"
+#include "jit/settings.hpp"
 #include "jit/text.hpp"
+#include "jit/wording.hpp"
 
 namespace accy::jit {
 namespace {
@@ -42,9 +44,9 @@ int reading_flags(Contents contents) {
 }  // namespace
 
 std::optional<std::string> cache_root() {
-  const std::string_view chosen = variable("ACCY_CACHE_DIR");
-  if (chosen == "off") return std::nullopt;
-  if (!chosen.empty()) return std::string(chosen);
+  std::string chosen = setting(Variable::cache_dir);
+  if (detail::without_case_or_spaces(chosen) == "off") return std::nullopt;
+  if (!chosen.empty()) return chosen;
   if (const auto cache = variable("XDG_CACHE_HOME"); cache.starts_with('/')) return text(cache, "/accy");
   if (const auto home = variable("HOME"); home.starts_with('/')) return text(home, "/.cache/accy");
   report_once("nothing is cached on disk: none of ACCY_CACHE_DIR, XDG_CACHE_HOME and HOME names a folder");

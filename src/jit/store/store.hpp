@@ -11,6 +11,7 @@
 
 #include "jit/backend.hpp"
 #include "jit/store/digest.hpp"
+#include "jit/store/record_key.hpp"
 #include "jit/trace/assumptions.hpp"
 
 namespace accy::jit {
@@ -30,15 +31,6 @@ struct Habit {
 
 std::optional<Habit> load_habit(const Digest& site);
 void save_habit(const Digest& site, const Habit& habit);
-
-struct RecordKey {
-  std::string device;
-  std::string driver;
-  std::string program;  ///< A digest in hexadecimal, which does not depend on names or on accy's build.
-  std::string size_class;
-
-  friend auto operator<=>(const RecordKey&, const RecordKey&) = default;
-};
 
 /// The schedule that measured best. These are users' data, which every later release opens.
 struct TuningRecord {

@@ -27,6 +27,12 @@ class BoundCall {
   /// `was_predicted` tells whether the kernel's history expected this layout.
   void run_sampled(const Call& call, QueueState& queue, bool was_predicted);
 
+  /// What `run` runs for this call.
+  const Variant& dispatch(const Call& call) {
+    const Special* special = choose(call);
+    return (special != nullptr ? special->executable : *generic_).variant();
+  }
+
   /// Tells the site that the queue's history expects `next` after this call.
   void precedes(BoundCall& next);
 
@@ -95,5 +101,8 @@ class BoundCall {
   int samples_ = 0;
   std::uint32_t random_;
 };
+
+/// The variant that this thread's last launch of the kernel ran, which was of this call and under `specialize = false`.
+const Variant& last_variant(const Call& call);
 
 }  // namespace accy::detail

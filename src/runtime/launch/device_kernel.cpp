@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "jit/log.hpp"
+#include "jit/timeline.hpp"
 #include "jit/trace/fields.hpp"
 #include "runtime/launch/site.hpp"
 
@@ -21,6 +22,11 @@ void add(KernelStats& stats, const ThreadCounters& counters) {
 }
 
 }  // namespace
+
+std::uint64_t revision_of(DeviceState& device, const jit::TargetProfile& target, const jit::Plan& plan) {
+  const jit::Digest key = module_key(device, target, plan.key);
+  return std::max<std::uint64_t>(std::uint64_t{key[0]} << 32U | key[1], 1);
+}
 
 const Form& DeviceKernel::form() {
   const std::scoped_lock lock(mutex_);
@@ -45,24 +51,33 @@ std::shared_ptr<const Variant> DeviceKernel::variant(const Recipe& recipe, const
     dump.write("extract", to_string(recipe.form.extraction.program));
     (void)recipe.plan(dump);
   }
-  const jit::Attributes attributes = recipe.attributes();
-  auto built = std::make_shared<Variant>(Variant{plan.key, {}});
+  jit::Attributes attributes = recipe.attributes();
+  // Only under a profiler does code carry a name, and then kernels of different names do not share it.
+  const std::string symbol = jit::is_profiled() ? identifier(kernel.signature.name) : "";
+  if (!symbol.empty()) attributes[jit::symbol_attribute] = symbol;
+  auto built =
+      std::make_shared<Variant>(Variant{.key = plan.key, .revision = revision_of(device, recipe.form.target, plan)});
   Origin origin = Origin::memory;
   for (const jit::PlanStep& step : plan.steps) {
-    built->modules.push_back(find_module(device, module_key(device, recipe.form.target, step.key)));
+    const jit::Digest key = module_key(device, recipe.form.target, step.key);
+    built->modules.push_back(find_module(device, symbol.empty() ? key : jit::digest_of({jit::bytes_of(key), symbol})));
     origin = std::max(origin, built->modules.back()->build(step.blueprint, attributes, dump));
   }
-  const double nanoseconds = std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
+  const auto end = std::chrono::steady_clock::now();
+  const double nanoseconds = std::chrono::duration<double, std::nano>(end - start).count();
+  constexpr std::string_view verbs[] = {"shared the code of", "had prefetched", "loaded from disk", "compiled"};
+  const bool compiled = origin == Origin::compiler;
+  jit::timeline::span(compiled ? "compile" : "load", text(compiled ? "compile " : "load ", kernel.signature.name),
+                      start, end,
+                      {{"device", device.name()}, {"reason", reason}, {"revision", hexadecimal(built->revision)}});
 
   const std::scoped_lock lock(mutex_);
   return variants_.find_or_add(plan.key, [&] {
-    constexpr std::string_view verbs[] = {"shared the code of", "had prefetched", "loaded from disk", "compiled"};
     jit::log(label(), verbs[static_cast<int>(origin)], " a variant in ", static_cast<int>(nanoseconds / 1e3),
              " us: ", reason);
     ++(origin == Origin::disk || origin == Origin::prefetched ? totals_.disk_hits : totals_.compiles);
     if (origin == Origin::prefetched) ++totals_.prefetches;
-    if (origin == Origin::compiler)
-      compile_ns_ = compile_ns_ ? nanoseconds : std::min(nanoseconds, longest_first_compile_ns);
+    if (compiled) compile_ns_ = compile_ns_ ? nanoseconds : std::min(nanoseconds, longest_first_compile_ns);
     return built;
   });
 }

@@ -36,7 +36,12 @@ struct alignas(jit::cache_line) ThreadCounters {
 struct Variant {
   std::string key;  ///< Of the plan.
   std::vector<std::shared_ptr<Module>> modules;
+  std::string source = "generated";  ///< Or the name of a vendor's library.
+  std::uint64_t revision = 0;        ///< Changes with anything that can change the code, and not with names.
 };
+
+/// Of the variant that serves this plan.
+std::uint64_t revision_of(DeviceState& device, const jit::TargetProfile& target, const jit::Plan& plan);
 
 class DeviceKernel {
  public:

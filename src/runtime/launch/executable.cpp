@@ -5,6 +5,7 @@
 
 #include "jit/layout.hpp"
 #include "jit/text.hpp"
+#include "jit/wording.hpp"
 
 namespace accy::detail {
 
@@ -18,7 +19,12 @@ Executable::Executable(const jit::Signature& signature, const jit::Plan& plan, s
     if (plan.steps[k].blueprint.stage.may_fault()) fault_name_ = std::make_shared<const std::string>(signature.name);
     Step& step = steps_.emplace_back(Step{&variant_->modules[k]->code(), invocation.groups, invocation.words, {}});
     for (const auto [word, source] : invocation.patches) step.patches.push_back({word, source, invocation.words[word]});
+    if (jit::timeline::enabled()) {
+      labels_.push_back(std::make_shared<jit::timeline::Label>(
+          jit::timeline::Label{signature.name, plan.steps[k].schedule, hexadecimal(variant_->revision)}));
+    }
   }
+  is_watched_ = fault_name_ != nullptr || !labels_.empty();
   for (const ir::BufferParameter& buffer : signature.buffers) {
     if (buffer.role != ir::BufferRole::result) {
       written_.push_back(buffer.role != ir::BufferRole::in ? 1 : 0);
@@ -34,7 +40,7 @@ Executable::Executable(const jit::Signature& signature, const jit::Plan& plan, s
 void Executable::run(const Call& call, QueueState& queue) {
   jit::Stream& stream = queue.stream();
   std::uint64_t* sources = sources_.data();
-  bool is_watched = fault_name_ != nullptr;
+  bool is_watched = is_watched_;
   for (std::size_t k = 0; k < call.buffers.size(); ++k) {
     const BufferRef& buffer = call.buffers[k];
     sources[k] = buffer.address;
@@ -64,13 +70,13 @@ void Executable::run_allocating(const Call& call, QueueState& queue, bool is_wat
   }
 }
 
-/// For a launch that may fault, or that reads what such a launch wrote.
+/// For a launch that may fault, that reads what such a launch wrote, or that is traced.
 void Executable::run_watched(const Call& call, QueueState& queue, std::span<const StorageHandle> results) {
   std::uint64_t& record_address = sources_[call.buffers.size() + results.size() + 1];
   if (queue.device().is_host()) {
     jit::FaultRecord record{};
     record_address = reinterpret_cast<std::uintptr_t>(record.data());
-    run_steps(queue.stream());
+    run_traced(queue);
     if (const auto error = error_of(record, fault_name_ ? *fault_name_ : "")) throw Error(*error);
     return;
   }
@@ -85,13 +91,32 @@ void Executable::run_watched(const Call& call, QueueState& queue, std::span<cons
   }
   for (const StorageHandle& result : results) mark(*result);
   record_address = entry.record;
-  run_steps(queue.stream());
+  run_traced(queue);
+}
+
+inline void Executable::run_step(Step& step, jit::Stream& stream) {
+  for (const Patch& patch : step.patches) step.words[patch.word] = sources_[patch.source] + patch.offset;
+  stream.launch(*step.code, step.groups, step.words);
 }
 
 void Executable::run_steps(jit::Stream& stream) {
-  for (Step& step : steps_) {
-    for (const Patch& patch : step.patches) step.words[patch.word] = sources_[patch.source] + patch.offset;
-    stream.launch(*step.code, step.groups, step.words);
+  for (Step& step : steps_) run_step(step, stream);
+}
+
+void Executable::run_traced(QueueState& queue) {
+  jit::Stream& stream = queue.stream();
+  if (labels_.empty() || !jit::timeline::enabled()) return run_steps(stream);
+  const DeviceState& device = queue.device();
+  for (std::size_t k = 0; k < steps_.size(); ++k) {
+    // On the CPU, the launch's time on its thread is the device's time.
+    auto begun = device.is_host() ? nullptr : jit::timeline::begin_launch(stream, device.name());
+    const jit::timeline::Label& label = *labels_[k];
+    const auto start = jit::timeline::Clock::now();
+    run_step(steps_[k], stream);
+    const auto end = jit::timeline::Clock::now();
+    if (begun) jit::timeline::end_launch(stream, std::move(begun), labels_[k]);
+    jit::timeline::span("launch", label.name, start, end,
+                        {{"device", device.name()}, {"schedule", label.schedule}, {"revision", label.revision}});
   }
 }
 

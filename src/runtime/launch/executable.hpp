@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "jit/timeline.hpp"
 #include "runtime/launch/device_kernel.hpp"
 #include "runtime/storage.hpp"
 
@@ -16,6 +17,8 @@ class Executable {
 
   /// Allocates all that it needs before it writes anything.
   void run(const Call& call, QueueState& queue);
+
+  [[nodiscard]] const Variant& variant() const { return *variant_; }
 
  private:
   struct Patch {
@@ -36,15 +39,19 @@ class Executable {
 
   void run_allocating(const Call& call, QueueState& queue, bool is_watched);
   void run_steps(jit::Stream& stream);
+  void run_step(Step& step, jit::Stream& stream);
+  void run_traced(QueueState& queue);
   void run_watched(const Call& call, QueueState& queue, std::span<const StorageHandle> results);
 
   std::shared_ptr<const Variant> variant_;
   std::vector<Step> steps_;
   std::vector<Result> results_;
   std::size_t temporary_bytes_;
-  std::shared_ptr<const std::string> fault_name_;  ///< The kernel's name, if a step may fault.
-  std::vector<std::uint8_t> written_;              ///< For each buffer that the caller gives.
-  std::vector<std::uint64_t> sources_;             ///< What patches add to their words.
+  bool is_watched_ = false;                                          ///< A step may fault, or launches are traced.
+  std::shared_ptr<const std::string> fault_name_;                    ///< The kernel's name, if a step may fault.
+  std::vector<std::uint8_t> written_;                                ///< For each buffer that the caller gives.
+  std::vector<std::uint64_t> sources_;                               ///< What patches add to their words.
+  std::vector<std::shared_ptr<const jit::timeline::Label>> labels_;  ///< For each step, if launches are traced.
 };
 
 }  // namespace accy::detail

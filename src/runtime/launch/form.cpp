@@ -1,20 +1,11 @@
 // Extracts a form, and hands a recipe to the pipeline.
 #include "runtime/launch/form.hpp"
 
-#include <cstdlib>
-
+#include "jit/settings.hpp"
 #include "jit/text.hpp"
 #include "jit/trace/fields.hpp"
 
 namespace accy::detail {
-namespace {
-
-bool checks_indices() {
-  const char* const setting = std::getenv("ACCY_CHECK");
-  return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
-}
-
-}  // namespace
 
 Form::Form(KernelState& kernel, const jit::Compiler& compiler, std::span<const jit::Fact> facts,
            jit::ExtractionContext context)
@@ -44,7 +35,7 @@ jit::Plan Recipe::plan(jit::Dump& dump, std::string* account) const {
                                      .row_schedule = options.row_schedule ? &*options.row_schedule : nullptr,
                                      .scan_schedule = options.scan_schedule ? &*options.scan_schedule : nullptr,
                                      .tuning = assumptions.tuning,
-                                     .checks_indices = checks_indices()};
+                                     .checks_indices = is_on(jit::Variable::check)};
   return make_plan(form.written, form.extraction.program, with_fixed_extents(arguments, assumptions.facts), context,
                    dump, account);
 }

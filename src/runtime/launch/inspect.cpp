@@ -1,10 +1,9 @@
-// What a kernel tells of itself without running: `explain`, `emit` and `stats`.
+// What a kernel tells of itself without running: `emit` and `stats`.
 #include <algorithm>
 
+#include "jit/plan/shapes.hpp"
 #include "jit/text.hpp"
-#include "jit/trace/fields.hpp"
-#include "jit/trace/tuner.hpp"
-#include "runtime/launch/site.hpp"
+#include "runtime/launch/device_kernel.hpp"
 
 namespace accy::detail {
 namespace {
@@ -57,36 +56,6 @@ std::vector<std::int64_t> nominal_extents(const jit::Signature& signature) {
 }
 
 }  // namespace
-
-Explanation explain(const Call& call) {
-  const SlowPath slow;
-  DeviceState& device = queue_of(call).device();
-  DeviceKernel& part = call.kernel->on(device);
-  const jit::Arguments arguments = arguments_of(call);
-  const Recipe generic{part.form(), arguments, options_or_default(call.options)};
-  const Lineup lineup = part.site(generic, generic.plan())->lineup();
-  const auto kept = std::ranges::find_if(lineup.kept, [&](const CandidateRef& candidate) {
-    return holds(candidate->assumptions.facts, fields_of(arguments));
-  });
-  const Recipe recipe = kept != lineup.kept.end()
-                            ? Recipe{*(*kept)->form, arguments, generic.options, (*kept)->assumptions}
-                            : Recipe{generic.form, arguments, generic.options, {{}, lineup.generic_tuning}};
-  jit::Dump silent;
-  std::string launches;
-  const jit::Plan plan = recipe.plan(silent, &launches);
-
-  const Form& form = recipe.form;
-  std::string rules;
-  for (const std::string_view rule : form.extraction.rules_used) rules += text(rules.empty() ? "" : ", ", rule);
-  std::string out = text("kernel \"", call.kernel->signature.name, "\" on ", device.name(), " (",
-                         device.profile().identity, "), ", form.target.math, " math\n");
-  out += text("extracted from ", form.egraph.node_count, " nodes in ", form.egraph.class_count, " classes:\n",
-              to_string(form.extraction.program), "rules used: ", rules.empty() ? "none" : rules, "\n");
-  out += text("schedule, with ", plan.temporary_bytes, " bytes of temporaries:\n", launches);
-  out += text("tuning: ", to_string(recipe.assumptions.tuning), "\n");
-  out += text("guards: ", to_string(call.kernel->signature, recipe.assumptions.facts), "\n");
-  return {plan.steps.size(), static_cast<std::size_t>(plan.temporary_bytes), std::move(out)};
-}
 
 std::vector<Artifact> emit(const Call& call, Target target) {
   const SlowPath slow;

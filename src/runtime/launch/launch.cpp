@@ -148,4 +148,6 @@ void launch(const Call& call) {
   bound.run(call, queue);
 }
 
+const Variant& last_variant(const Call& call) { return thread_state->find(*call.kernel)->last->bound.dispatch(call); }
+
 }  // namespace accy::detail

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "jit/log.hpp"
+#include "jit/timeline.hpp"
 #include "jit/trace/background.hpp"
 #include "jit/trace/fields.hpp"
 #include "jit/trace/tuner.hpp"
@@ -93,6 +94,10 @@ void Site::conclude(const jit::Verdict& verdict) {
 }
 
 void Site::keep(const CandidateRef& candidate) {
+  jit::timeline::instant("swap", text("swap ", part_.kernel.signature.name),
+                         {{"device", part_.device.name()},
+                          {"for", describe(candidate->assumptions)},
+                          {"revision", hexadecimal(candidate->variant->revision)}});
   const std::vector<jit::Fact>& facts = candidate->assumptions.facts;
   std::erase_if(kept_, [&](const CandidateRef& kept) { return kept->assumptions.facts == facts; });
   if (kept_.size() == most_kept) {

@@ -4,6 +4,7 @@
 #include "jit/log.hpp"
 #include "jit/trace/tuner.hpp"
 #include "runtime/launch/executable.hpp"
+#include "runtime/launch/replica.hpp"
 #include "runtime/launch/site.hpp"
 
 namespace accy::detail {
@@ -12,69 +13,6 @@ namespace {
 /// Short launches are timed in batches of about this length.
 constexpr double batch_ns = 200e3;
 constexpr int longest_batch = 64;
-
-/// A call on memory of its own, with the same alignments and the same overlaps.
-class Rehearsal {
- public:
-  Rehearsal(const Call& call, const jit::Arguments& arguments, QueueState& queue)
-      : call_(call), queue_(queue), buffers_(call.buffers.begin(), call.buffers.end()), results_(call.results.size()) {
-    for (std::uint32_t origin = 0; origin < buffers_.size(); ++origin) {
-      if (arguments.buffers[origin].origin != origin) continue;
-      std::int64_t begin = arguments.buffers[origin].footprint().begin();
-      std::int64_t end = begin;
-      for (const jit::Layout& layout : arguments.buffers) {
-        if (layout.origin != origin) continue;
-        begin = std::min(begin, layout.footprint().begin());
-        end = std::max(end, layout.footprint().end());
-      }
-      const jit::Address from = call.buffers[origin].address + begin;
-      const auto bytes = static_cast<std::size_t>(end - begin);
-      Storage* copy = storage_.emplace_back(allocate(queue, bytes + jit::cache_line)).get();
-      const jit::Address to = copy->address() + from % jit::cache_line;
-      copies_.push_back({to, from, bytes});
-      for (std::size_t k = 0; k < buffers_.size(); ++k) {
-        if (arguments.buffers[k].origin != origin) continue;
-        if (buffers_[k].storage != nullptr) buffers_[k].storage->read_after_writes(queue);
-        buffers_[k].address += to - from;
-        buffers_[k].storage = copy;
-      }
-    }
-    call_.buffers = buffers_;
-    call_.results = results_;
-  }
-
-  /// Undoes what runs in place have done to the values, which could otherwise drift into slow ones.
-  void restore() {
-    for (const auto& [to, from, bytes] : copies_) {
-      if (bytes != 0) queue_.stream().copy(to, from, bytes);
-    }
-  }
-
-  double nanoseconds(Executable& executable, int launches) {
-    const auto start = queue_.stream().mark(true);
-    for (int k = 0; k < launches; ++k) {
-      executable.run(call_, queue_);
-      for (const ResultRef& result : results_) result.storage->release();
-    }
-    const auto end = queue_.stream().mark(true);
-    end->wait();
-    return end->nanoseconds_since(*start) / launches;
-  }
-
- private:
-  struct Copy {
-    jit::Address to;
-    jit::Address from;
-    std::size_t bytes;
-  };
-
-  Call call_;
-  QueueState& queue_;
-  std::vector<BufferRef> buffers_;
-  std::vector<ResultRef> results_;
-  std::vector<StorageHandle> storage_;
-  std::vector<Copy> copies_;
-};
 
 }  // namespace
 
@@ -90,11 +28,13 @@ void tune(const Call& call) {
   if (best_plan.steps.empty() || recipe.options.reproducible || recipe.options.row_schedule) return;
   const std::shared_ptr<Site> site = part.site(recipe, best_plan);
 
-  Rehearsal rehearsal(call, arguments, queue);
-  rehearsal.restore();
+  Replica replica(call, queue);
+  const auto nanoseconds = [&](Executable& executable, int launches) {
+    return replica.nanoseconds(launches, [&](const Call& copy) { executable.run(copy, queue); });
+  };
   Executable best(signature, best_plan, part.variant(recipe, best_plan, "tune measures the default schedule"));
-  rehearsal.nanoseconds(best, 1);
-  jit::TuningRecord record{signature.name, {}, best_plan.schedule, rehearsal.nanoseconds(best, 3), 3, {}};
+  nanoseconds(best, 1);
+  jit::TuningRecord record{signature.name, {}, best_plan.schedule, nanoseconds(best, 3), 3, {}};
   const int batch = static_cast<int>(std::clamp<double>(batch_ns / std::max(record.median_ns, 1.0), 1, longest_batch));
 
   for (const jit::Tuning& change : changes_to_try(best_plan.main_step().blueprint.schedule)) {
@@ -102,13 +42,14 @@ void tune(const Call& call) {
     jit::Plan plan = recipe.plan();
     if (runs_alike(plan, best_plan)) continue;
     Executable rival(signature, plan, part.variant(recipe, plan, "tune measures another schedule"));
-    rehearsal.restore();
-    rehearsal.nanoseconds(rival, 1);
+    // Runs in place could otherwise let the values drift into slow ones.
+    replica.restore();
+    nanoseconds(rival, 1);
     jit::Trial trial;
     std::optional<jit::Verdict> verdict;
     while (!(verdict = trial.verdict())) {
-      trial.add(false, rehearsal.nanoseconds(best, batch), 1);
-      trial.add(true, rehearsal.nanoseconds(rival, batch), 1);
+      trial.add(false, nanoseconds(best, batch), 1);
+      trial.add(true, nanoseconds(rival, batch), 1);
     }
     jit::log(part.label(), "tune: ", to_string(recipe.assumptions.tuning), " took ",
              static_cast<std::int64_t>(verdict->candidate_ns), " ns, ",

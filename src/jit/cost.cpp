@@ -1,0 +1,48 @@
+// Prices plans.
+#include "jit/cost.hpp"
+
+#include <algorithm>
+
+#include "jit/pipeline.hpp"
+
+namespace accy::jit {
+namespace {
+
+Cost cost_of(const PlanStep& step) {
+  return step.invocation.groups == 0 ? Cost{} : Cost{1, step.work.bytes(), step.work.operations};
+}
+
+}  // namespace
+
+Bottleneck Estimate::bottleneck() const {
+  if (overhead >= std::max(memory, arithmetic)) return Bottleneck::launches;
+  return memory >= arithmetic ? Bottleneck::memory : Bottleneck::arithmetic;
+}
+
+Cost cost_of(const Plan& plan) {
+  Cost total;
+  for (const PlanStep& step : plan.steps) {
+    const Cost cost = cost_of(step);
+    total = {total.launches + cost.launches, total.bytes + cost.bytes, total.operations + cost.operations};
+  }
+  return total;
+}
+
+Estimate estimate(const Cost& cost, const Rates& rates) {
+  Estimate time{cost.launches * rates.launch_ns, cost.bytes / rates.bytes_per_second * 1e9,
+                cost.operations / rates.operations_per_second * 1e9};
+  time.nanoseconds = time.overhead + std::max(time.memory, time.arithmetic);
+  return time;
+}
+
+Estimate estimate(const Plan& plan, const Rates& rates) {
+  Estimate total;
+  for (const PlanStep& step : plan.steps) {
+    const Estimate time = estimate(cost_of(step), rates);
+    total = {total.overhead + time.overhead, total.memory + time.memory, total.arithmetic + time.arithmetic,
+             total.nanoseconds + time.nanoseconds};
+  }
+  return total;
+}
+
+}  // namespace accy::jit

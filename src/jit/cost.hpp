@@ -1,0 +1,35 @@
+// The cost model for plans: a launch takes its overhead, and the longer of moving its bytes and doing its arithmetic.
+#pragma once
+
+#include <accy/runtime/options.hpp>
+#include <accy/runtime/profile.hpp>
+
+#include "jit/rates.hpp"
+
+namespace accy::jit {
+
+struct Plan;
+
+/// What one or more launches do.
+struct Cost {
+  double launches = 0;
+  double bytes = 0;
+  double operations = 0;  ///< In additions.
+};
+
+/// In nanoseconds.
+struct Estimate {
+  double overhead = 0;
+  double memory = 0;
+  double arithmetic = 0;
+  double nanoseconds = 0;  ///< Of all. Memory and arithmetic overlap within a launch.
+
+  [[nodiscard]] Bottleneck bottleneck() const;
+};
+
+Cost cost_of(const Plan& plan);
+
+Estimate estimate(const Cost& cost, const Rates& rates);
+Estimate estimate(const Plan& plan, const Rates& rates);
+
+}  // namespace accy::jit
