@@ -49,6 +49,8 @@ jit::Binary describe(const kir::Kernel& kernel, const DeviceProfile& profile) {
   for (const kir::Memory& memory : kernel.memories) {
     if (memory.space == kir::Space::shared) binary.shared_bytes += padded_bytes(memory);
   }
+  binary.shared_bytes += 8 * std::ssize(kernel.pipeline.signals);
+  binary.tile_maps = kernel.pipeline.maps;
   if (binary.threads > profile.limits.threads_per_group) {
     fail(ErrorCode::limit_exceeded, "a group of ", binary.threads, " threads is too large for ", profile.identity,
          ", which allows ", profile.limits.threads_per_group);

@@ -29,6 +29,7 @@ struct Binary {
   int threads = 1;
   std::uint32_t argument_words = 0;
   std::int64_t shared_bytes = 0;
+  std::vector<kir::TileMap> tile_maps{};
 };
 
 struct Compiled {

@@ -28,6 +28,7 @@ enum class Feature : std::uint8_t {
   atomic_add_f64,
   forward_progress,  ///< A running group may wait for one that started earlier.
   masked_vectors,    ///< A masked vector access costs no more than a whole one.
+  matrix_pipeline,   ///< Copies tiles of matrices, and multiplies them on tensor cores, while its threads go on.
 };
 
 namespace detail {
@@ -43,6 +44,13 @@ struct DeviceLimits {
   std::int64_t allocation_bytes = 0;  ///< For one tensor.
   std::int64_t memory_bytes = 0;
   std::int64_t loop_iterations = 0;  ///< All that one thread may make in one launch; 0 when there is no limit.
+};
+
+/// The product of f16 matrices that a subgroup takes at once. All zero on a device that takes none.
+struct FragmentShape {
+  int rows = 0;
+  int columns = 0;
+  int depth = 0;
 };
 
 /// A default-constructed profile is the conservative one: every element type and no optional feature.
@@ -65,6 +73,7 @@ struct DeviceProfile {
   std::int64_t l2_bytes = 512 << 10;        ///< For one compute unit.
   std::int64_t last_level_bytes = 4 << 20;  ///< For the whole device.
   double bytes_per_second = 0;              ///< Measured, for a copy, counting reads and writes.
+  FragmentShape fragment{};
 
   [[nodiscard]] bool supports(DType type) const { return (dtype_bits & detail::bit(type)) != 0; }
   [[nodiscard]] bool supports(Feature feature) const { return (feature_bits & detail::bit(feature)) != 0; }

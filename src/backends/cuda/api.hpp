@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include "backends/shared_library.hpp"
@@ -38,7 +39,17 @@ enum class PointerAttribute : int { memory_type = 2 };
 enum class StreamFlags : unsigned { non_blocking = 1 };
 enum class EventFlags : unsigned { timed = 0, untimed = 2 };
 
+enum class MapElement : int { bits16 = 1, tf32 = 11 };
+enum class MapInterleave : int { none = 0 };
+enum class MapSwizzle : int { bytes128 = 3 };
+enum class MapPromotion : int { bytes128 = 2 };
+enum class MapFill : int { zeros = 0 };
+
 using DevicePointer = unsigned long long;
+
+struct alignas(64) TensorMap {
+  std::uint64_t opaque[16];
+};
 
 struct Api {
   SharedLibrary library;
@@ -65,6 +76,9 @@ struct Api {
   Status (*launch)(CUfunc_st*, unsigned groups_x, unsigned groups_y, unsigned groups_z, unsigned threads_x,
                    unsigned threads_y, unsigned threads_z, unsigned shared_bytes, CUstream_st*, const void** parameters,
                    void** extra) = library["cuLaunchKernel"];
+  Status (*encode_map)(TensorMap*, MapElement, unsigned rank, DevicePointer, const std::uint64_t* extents,
+                       const std::uint64_t* strides, const unsigned* box, const unsigned* steps, MapInterleave,
+                       MapSwizzle, MapPromotion, MapFill) = library["cuTensorMapEncodeTiled"];
 
   Status (*allocate)(DevicePointer*, std::size_t) = library["cuMemAlloc_v2"];
   Status (*release)(DevicePointer) = library["cuMemFree_v2"];

@@ -44,7 +44,9 @@ class Compiler final : public jit::Compiler {
     binary.entry = kernel.name.starts_with("accy_") ? kernel.name : text("accy_", kernel.name);
     std::string source = emit(kernel, binary);
     const int known = nvrtc_.nearest_architecture(architecture_);
-    binary.artifact = nvrtc_.compile(source, known, known == architecture_ ? request.format : ArtifactFormat::ptx);
+    // The pipeline's instructions are in no other architecture than their own.
+    const std::string target = text(known, kernel.pipeline.maps.empty() ? "" : "a");
+    binary.artifact = nvrtc_.compile(source, target, known == architecture_ ? request.format : ArtifactFormat::ptx);
     return {std::move(binary), request.with_listing ? std::move(source) : std::string()};
   }
 
@@ -82,6 +84,8 @@ DeviceProfile typical_profile(int architecture) {
   if (architecture >= 60) profile.feature_bits |= bit(Feature::f16) | bit(Feature::atomic_add_f64);
   if (architecture >= 70) profile.feature_bits |= bit(Feature::cooperative_matrix);
   if (architecture >= 80) profile.feature_bits |= bit(Feature::tensor_cores) | bit(Feature::async_copy);
+  if (architecture >= 80) profile.fragment = {16, 16, 16};
+  if (architecture == 90) profile.feature_bits |= bit(Feature::matrix_pipeline);
   profile.limits = {.threads_per_group = 1024,
                     .shared_bytes = std::int64_t{shared_kibibytes(architecture)} << 10,
                     .allocation_bytes = std::int64_t{64} << 30,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/cuda/expressions.hpp"
+#include "backends/cuda/matrices.hpp"
 #include "backends/gpu.hpp"
 #include "jit/text.hpp"
 
@@ -74,8 +75,14 @@ class Emitter {
   std::string run() {
     const bool has_arguments = kernel_.argument_words > 0;
     if (has_arguments) line("struct Arguments { u64 word[", kernel_.argument_words, "]; };");
-    line("extern \"C\" __global__ void __launch_bounds__(", kernel_.threads, ") ", binary_.entry, '(',
-         has_arguments ? "const Arguments arguments" : "", ") {");
+    const kir::Pipeline& pipeline = kernel_.pipeline;
+    if (!pipeline.maps.empty()) line("struct __align__(64) TileMap { u64 word[16]; };");
+    std::string parameters = has_arguments ? "const Arguments arguments" : "";
+    for (std::size_t k = 0; k < pipeline.maps.size(); ++k)
+      parameters += text(", const __grid_constant__ TileMap map", k);
+    line("extern \"C\" __global__ void __launch_bounds__(", kernel_.threads,
+         kernel_.resident_groups > 0 ? text(", ", kernel_.resident_groups) : "", ") ", binary_.entry, '(', parameters,
+         ") {");
     ++depth_;
     declare_memories();
     for (ValueId id = 0; id < kernel_.code.size(); ++id) statement(id, kernel_.code[id]);
@@ -110,10 +117,11 @@ class Emitter {
 
   /// Each memory becomes the integer address of its first element, in its own space.
   void declare_memories() {
+    const int alignment = kernel_.pipeline.maps.empty() ? 16 : 1024;
     if (dynamic_shared_bytes(binary_) > 0) {
-      line("extern __shared__ __align__(16) u8 shared[];");
+      line("extern __shared__ __align__(", alignment, ") u8 shared[];");
     } else if (binary_.shared_bytes > 0) {
-      line("__shared__ __align__(16) u8 shared[", binary_.shared_bytes, "];");
+      line("__shared__ __align__(", alignment, ") u8 shared[", binary_.shared_bytes, "];");
     }
     std::int64_t offset = 0;
     for (std::size_t k = 0; k < kernel_.memories.size(); ++k) {
@@ -125,6 +133,9 @@ class Emitter {
         offset += padded_bytes(memory);
       }
     }
+    if (kernel_.pipeline.signals.empty()) return;
+    line("u32 signals = (u32)__cvta_generic_to_shared(shared) + ", offset, "u;");
+    for (const std::string& statement : signal_statements(kernel_.pipeline)) line(statement);
   }
 
   [[nodiscard]] const kir::Memory& memory_of(const Instruction& access) const {
@@ -179,6 +190,14 @@ class Emitter {
          ";\" : : ", inputs, " : \"memory\");");
   }
 
+  /// The cast from f32 to a 16-bit float whose bits a value is, if there is one.
+  [[nodiscard]] const Instruction* rounding_of(ValueId id) const {
+    const Instruction& bits = kernel_.code[id];
+    if (bits.kind != Kind::compute || bits.op != Op::bit_cast) return nullptr;
+    const Instruction& cast = kernel_.code[bits.operands[0]];
+    return cast.kind == Kind::compute && cast.op == Op::cast && is_half(cast.type.element) ? &cast : nullptr;
+  }
+
   void pack(ValueId id, const Instruction& instruction) {
     const Registers registers(instruction.type);
     const int bytes = size_of(instruction.type.element);
@@ -186,6 +205,13 @@ class Emitter {
     for (int lane = 0; lane < instruction.type.lanes; ++lane) {
       const int position = lane % registers.lanes_each;
       if (lane > 0) parts += position > 0 ? " | " : ", ";
+      const Instruction* low = bytes == 2 && position == 0 ? rounding_of(instruction.operands[lane]) : nullptr;
+      const Instruction* high = low != nullptr ? rounding_of(instruction.operands[lane + 1]) : nullptr;
+      if (high != nullptr && high->type == low->type) {
+        parts += text(low->type.element, "_pair(", name(low->operands[0]), ", ", name(high->operands[0]), ')');
+        ++lane;
+        continue;
+      }
       const std::string value = name(instruction.operands[lane]);
       parts +=
           bytes >= 4 ? value : text("(u32)(", integer_dtype(bytes, false), ')', value, " << ", 8 * bytes * position);
@@ -207,6 +233,10 @@ class Emitter {
   }
 
   void statement(ValueId id, const Instruction& instruction) {
+    if (serves_matrices(instruction.kind)) {
+      for (const std::string& part : matrix_statements(kernel_, id)) line(part);
+      return;
+    }
     std::vector<std::string> names;
     names.reserve(instruction.operands.size());
     for (const ValueId operand : instruction.operands) names.push_back(name(operand));

@@ -13,7 +13,8 @@ inline std::int64_t dynamic_shared_bytes(const jit::Binary& binary) {
   return binary.shared_bytes > (48 << 10) ? binary.shared_bytes : 0;
 }
 
-/// The function is named `binary.entry`, and its one parameter holds all the argument words, if there are any.
+/// The function is named `binary.entry`, and its first parameter holds all the argument words, if there are any. The
+/// tile maps follow.
 std::string emit(const kir::Kernel& kernel, const jit::Binary& binary);
 
 }  // namespace accy::backends::cuda

@@ -145,6 +145,17 @@ PTX1(f16_from_f32, "cvt.rn.f16.f32", u16, "h", f32, "f")
 PTX1(f32_from_f16, "cvt.f32.f16", f32, "f", u16, "h")
 PTX1(bf16_from_f32, "cvt.rn.bf16.f32", u16, "h", f32, "f")
 static __device__ __forceinline__ f32 f32_from_bf16(u16 a) { return __uint_as_float((u32)a << 16); }
+PTX1(tf32_from_f32, "cvt.rna.tf32.f32", u32, "r", f32, "f")
+#if __CUDA_ARCH__ >= 800
+#define PAIR(type) static __device__ __forceinline__ u32 type##_pair(f32 low, f32 high) { \
+  u32 r; asm("cvt.rn." #type "x2.f32 %0, %2, %1;" : "=r"(r) : "f"(low), "f"(high)); return r; }
+PAIR(f16)
+PAIR(bf16)
+#else
+static __device__ __forceinline__ u32 f16_pair(f32 low, f32 high) {
+  return f16_from_f32(low) | (u32)f16_from_f32(high) << 16; }
+#endif
+#define LANE (threadIdx.x % 32)
 )cuda";
 }
 

@@ -141,7 +141,7 @@ int Nvrtc::nearest_architecture(int architecture) const {
   return *std::prev(later);
 }
 
-Artifact Nvrtc::compile(const std::string& source, int architecture, ArtifactFormat format) const {
+Artifact Nvrtc::compile(const std::string& source, std::string_view architecture, ArtifactFormat format) const {
   const EntryPoints& nvrtc = load(file_);
   Program* program = nullptr;
   nvrtc.check(nvrtc.create(&program, source.c_str(), "accy.cu", 0, nullptr, nullptr));

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <accy/runtime/profile.hpp>
@@ -28,7 +29,7 @@ class Nvrtc {
   /// The latest architecture that it knows, no later than `architecture`. Throws `capability_mismatch` if none.
   [[nodiscard]] int nearest_architecture(int architecture) const;
 
-  [[nodiscard]] Artifact compile(const std::string& source, int architecture, ArtifactFormat format) const;
+  [[nodiscard]] Artifact compile(const std::string& source, std::string_view architecture, ArtifactFormat format) const;
 
  private:
   std::filesystem::path file_;

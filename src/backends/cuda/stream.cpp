@@ -3,6 +3,7 @@
 
 #include "backends/cuda/emit.hpp"
 #include "backends/gpu.hpp"
+#include "jit/kir/matrices.hpp"
 #include "jit/text.hpp"
 
 namespace accy::backends::cuda {
@@ -33,7 +34,8 @@ struct Code final : jit::Code {
   Code(const Context& context, const jit::Binary& binary)
       : module(nullptr, {context, context.api.module_unload}),
         threads(binary.threads),
-        shared_bytes(dynamic_shared_bytes(binary)) {
+        shared_bytes(dynamic_shared_bytes(binary)),
+        maps(binary.tile_maps) {
     const Api& api = context.api;
     const ContextScope scope(context);
     CUmod_st* loaded = nullptr;
@@ -50,7 +52,23 @@ struct Code final : jit::Code {
   CUfunc_st* function = nullptr;
   unsigned threads;
   unsigned shared_bytes;
+  std::vector<kir::TileMap> maps;
 };
+
+void encode(const Api& api, TensorMap& encoded, const kir::TileMap& map, std::span<const std::uint64_t> words) {
+  const auto read = [&](kir::MapNumber number) {
+    return number.fixed ? static_cast<std::uint64_t>(number.value) : words[number.value];
+  };
+  const unsigned element = detail::size_of(map.element);
+  const std::uint64_t extents[] = {read(map.length), read(map.lines), kir::TileMap::reach / 16};
+  const std::uint64_t strides[] = {read(map.pitch) * element, 16};
+  const unsigned box[] = {kir::tile_line_bytes / element, static_cast<unsigned>(map.tile_lines), 1};
+  const unsigned steps[] = {1, 1, 1};
+  api.check(api.encode_map(&encoded, element == 2 ? MapElement::bits16 : MapElement::tf32, 3, words[map.word], extents,
+                           strides, box, steps, MapInterleave::none, MapSwizzle::bytes128, MapPromotion::bytes128,
+                           MapFill::zeros),
+            "describe a matrix");
+}
 
 class Marker final : public jit::Marker {
  public:
@@ -102,7 +120,12 @@ class Stream final : public jit::Stream {
   void launch(const jit::Code& code, std::int64_t groups, std::span<const std::uint64_t> words) override {
     const auto& kernel = static_cast<const Code&>(code);
     const ContextScope scope(context_);
-    const void* parameters[] = {words.data()};
+    TensorMap maps[kir::Pipeline::most_maps];
+    const void* parameters[1 + kir::Pipeline::most_maps] = {words.data()};
+    for (std::size_t k = 0; k < kernel.maps.size(); ++k) {
+      encode(api_, maps[k], kernel.maps[k], words);
+      parameters[1 + k] = &maps[k];
+    }
     api_.check(api_.launch(kernel.function, static_cast<unsigned>(groups), 1, 1, kernel.threads, 1, 1,
                            kernel.shared_bytes, handle_, words.empty() ? nullptr : parameters, nullptr),
                "launch a kernel");

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backends/vulkan/arithmetic.hpp"
+#include "jit/kir/matrices.hpp"
 
 namespace accy::backends::vulkan {
 
@@ -192,6 +193,20 @@ Id Accesses::atomic(const Instruction& access, const Operands& operands) {
                            {place, scope, relaxed, relaxed, operands[2], operands[1]});
   }
   return module_.compute(atomic_opcode(access.op, type), module_.type(type), {place, scope, relaxed, operands[1]});
+}
+
+Operands Accesses::matrix_place(const Instruction& access, Id index) {
+  const auto [pitch, by_columns] = kir::payload_of<kir::FragmentLayout>(access);
+  const Id type =
+      module_.pointer_type(spv::StorageClassWorkgroup, module_.type(kernel_.memories[access.memory].element));
+  return {module_.compute(spv::OpAccessChain, type, {bases_[access.memory], index}), module_.word(by_columns),
+          module_.word(pitch), spv::MemoryAccessNonPrivatePointerMask};
+}
+
+void Accesses::subgroup_barrier() {
+  const Id subgroup = module_.word(spv::ScopeSubgroup);
+  const Word semantics = publishing | spv::MemorySemanticsWorkgroupMemoryMask;
+  module_.effect(spv::OpControlBarrier, {subgroup, subgroup, module_.word(semantics)});
 }
 
 void Accesses::barrier() {

@@ -22,8 +22,12 @@ class Accesses {
   void store(const kir::Instruction& access, Id index, const Operands& lanes);
   /// An `atomic` or a `compare_exchange`.
   Id atomic(const kir::Instruction& access, const Operands& operands);
+  /// The operands that say where a `fragment_load` or `fragment_store` finds its matrix: pointer, order, stride and
+  /// memory operands.
+  Operands matrix_place(const kir::Instruction& access, Id index);
 
   void barrier();
+  void subgroup_barrier();
   void fence();
 
  private:

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "backends/vulkan/compiler.hpp"
+#include "backends/vulkan/cooperative_matrix.hpp"
 #include "jit/text.hpp"
 
 namespace accy::backends::vulkan {
@@ -31,6 +32,7 @@ struct Features {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES};
   VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomics{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
+  cooperative::Features cooperation;
 
   explicit Features(const Adapter& adapter) {
     chain(core, v11);
@@ -38,6 +40,7 @@ struct Features {
     for (const std::string_view extension : adapter.extensions) {
       if (extension == VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME) chain(core, subgroups);
       if (extension == VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME) chain(core, atomics);
+      if (extension == cooperative::extension) chain(core, cooperation);
     }
   }
   Features(const Features&) = delete;
@@ -63,6 +66,7 @@ struct Features {
             {&atomics.shaderSharedFloat32AtomicAdd, Feature::atomic_add_f32},
             {&atomics.shaderBufferFloat64AtomicAdd, Feature::atomic_add_f64},
             {&atomics.shaderSharedFloat64AtomicAdd, Feature::atomic_add_f64},
+            {&cooperation.matrices, Feature::cooperative_matrix},
             {&subgroups.subgroupSizeControl, Feature::subgroup_shuffle},
             {&subgroups.computeFullSubgroups, Feature::subgroup_shuffle}};
   }
@@ -124,6 +128,28 @@ void read_subgroups(Adapter& adapter, const Properties& properties) {
   }
 }
 
+/// The largest product of f16 matrices that is summed in f32. Its threads must be numbered by subgroup.
+void read_fragments(const Instance& instance, Adapter& adapter) {
+  DeviceProfile& profile = adapter.profile;
+  if (!profile.supports(Feature::cooperative_matrix) || !profile.supports(Feature::f16) ||
+      !profile.supports(Feature::subgroup_shuffle)) {
+    return;
+  }
+  const auto list = reinterpret_cast<cooperative::ListProperties>(
+      instance.find(instance.handle, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  if (list == nullptr) return;
+  using enum cooperative::Component;
+  const auto suits = [](int extent) { return extent == 8 || extent == 16; };
+  FragmentShape& best = profile.fragment;
+  for (const cooperative::Properties& offer : enumerate<cooperative::Properties>(list, adapter.handle)) {
+    if (offer.left == f16 && offer.right == f16 && offer.addend == f32 && offer.result == f32 &&
+        offer.scope == spv::ScopeSubgroup && suits(offer.rows) && suits(offer.columns) && suits(offer.depth) &&
+        offer.rows * offer.columns * offer.depth > best.rows * best.columns * best.depth) {
+      best = {offer.rows, offer.columns, offer.depth};
+    }
+  }
+}
+
 void read_sizes(Adapter& adapter, const Properties& properties) {
   DeviceProfile& profile = adapter.profile;
   VkDeviceSize memory = 0;
@@ -180,6 +206,9 @@ std::string_view read(const Instance& instance, Adapter& adapter) {
   for (const char* name : {VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME}) {
     if (has(name)) adapter.extensions.push_back(name);
   }
+  if (has(cooperative::extension) && instance.known_version >= cooperative::first_version) {
+    adapter.extensions.push_back(cooperative::extension);
+  }
   Features features(adapter);
   instance.vkGetPhysicalDeviceFeatures2(adapter.handle, &features.core);
   for (const auto& [present, name] : features.required()) {
@@ -209,9 +238,9 @@ std::string_view read(const Instance& instance, Adapter& adapter) {
   profile.feature_bits &= ~absent;
   const std::uint32_t widths = profile.supports(DType::f64) ? 32 + 64 : 32;
   if ((adapter.target.subnormal_widths & widths) == widths) profile.feature_bits |= bit(Feature::subnormals);
-  if (has("VK_KHR_cooperative_matrix")) profile.feature_bits |= bit(Feature::cooperative_matrix);
   read_sizes(adapter, properties);
   read_subgroups(adapter, properties);
+  read_fragments(instance, adapter);
   return {};
 }
 

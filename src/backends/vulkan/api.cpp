@@ -1,6 +1,7 @@
 // Creates the Vulkan instance, and turns results into errors.
 #include "backends/vulkan/api.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -69,6 +70,7 @@ Instance open_instance(const std::string& loader) {
   const PFN_vkGetInstanceProcAddr find = library["vkGetInstanceProcAddr"];
   VkInstance handle = VK_NULL_HANDLE;
   const ACCY_VULKAN_FUNCTION(vkCreateInstance);
+  const ACCY_VULKAN_FUNCTION(vkEnumerateInstanceLayerProperties);
 
   const VkApplicationInfo application{
       .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "accy", .apiVersion = VK_API_VERSION_1_3};
@@ -89,8 +91,11 @@ Instance open_instance(const std::string& loader) {
     info.ppEnabledExtensionNames = extensions;
   }
   check(vkCreateInstance(&info, nullptr, &handle), "start");
-  if (validate) listen_to_validation(find, handle);
-  return {find, handle};
+  if (!validate) return {find, handle};
+  listen_to_validation(find, handle);
+  const auto layers = enumerate<VkLayerProperties>(vkEnumerateInstanceLayerProperties);
+  const auto found = std::ranges::find(layers, std::string_view(layer), &VkLayerProperties::layerName);
+  return {find, handle, found != layers.end() ? found->specVersion : 0};
 }
 
 }  // namespace accy::backends::vulkan

@@ -39,6 +39,8 @@ std::vector<Item> enumerate(Function function, Arguments... arguments) {
 struct Instance {
   PFN_vkGetInstanceProcAddr find;
   VkInstance handle;
+  /// The version of Vulkan that the validation layer knows, if it is on. It objects to anything later.
+  std::uint32_t known_version = ~std::uint32_t{0};
 
   ACCY_VULKAN_FUNCTION(vkCreateDevice);
   ACCY_VULKAN_FUNCTION(vkEnumerateDeviceExtensionProperties);

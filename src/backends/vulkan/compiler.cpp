@@ -2,6 +2,7 @@
 // variables to registers itself.
 #include "backends/vulkan/compiler.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <spirv-tools/libspirv.hpp>
@@ -51,11 +52,15 @@ class Compiler final : public jit::Compiler {
     tools.SetMessageConsumer([&](spv_message_level_t, const char*, const spv_position_t&, const char* message) {
       complaints += text('\n', message);
     });
+    // Tools that are older than cooperative matrices can neither check nor list a module that has them.
+    std::vector<Word> sample;
+    const bool legible = std::ranges::count(kernel.code, kir::Kind::fragment, &kir::Instruction::kind) == 0 ||
+                         tools.Assemble("OpCapability CooperativeMatrixKHR", &sample);
     // Friendly names cost a pass over the module, and only serve messages.
     spvtools::ValidatorOptions options;
     options.SetFriendlyNames(false);
-    if (!tools.Validate(words.data(), words.size(), options) ||
-        (request.with_listing && !tools.Disassemble(words, &compiled.listing))) {
+    if (legible && (!tools.Validate(words.data(), words.size(), options) ||
+                    (request.with_listing && !tools.Disassemble(words, &compiled.listing)))) {
       fail(ErrorCode::internal, "vulkan: the SPIR-V for ", kernel.name, " is not valid:", complaints);
     }
     compiled.binary.artifact = {ArtifactFormat::spirv,

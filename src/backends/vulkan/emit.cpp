@@ -5,6 +5,8 @@
 
 #include "backends/vulkan/accesses.hpp"
 #include "backends/vulkan/arithmetic.hpp"
+#include "backends/vulkan/cooperative_matrix.hpp"
+#include "jit/kir/matrices.hpp"
 #include "jit/text.hpp"
 
 namespace accy::backends::vulkan {
@@ -60,8 +62,9 @@ class Emitter {
 
   /// Vulkan does not say which invocations form a subgroup, so a kernel that can tell numbers its threads by subgroup.
   Id thread_id(int subgroup_size) {
-    const bool shuffles = std::ranges::any_of(kernel_.code, kir::spans_subgroup, &Instruction::kind);
-    if (!shuffles || kernel_.threads % subgroup_size != 0) return built_in(spv::BuiltInLocalInvocationId, 3);
+    const auto tells = [](Kind kind) { return kir::spans_subgroup(kind) || kir::serves_matrices(kind); };
+    if (std::ranges::none_of(kernel_.code, tells, &Instruction::kind) || kernel_.threads % subgroup_size != 0)
+      return built_in(spv::BuiltInLocalInvocationId, 3);
     module_.require(spv::CapabilityGroupNonUniform);
     const Id first =
         module_.compute(spv::OpIMul, u32_, {built_in(spv::BuiltInSubgroupId, 1), module_.word(subgroup_size)});
@@ -110,6 +113,32 @@ class Emitter {
     }
   }
 
+  Id matrix_type(const Instruction& fragment) {
+    const auto type = kir::payload_of<kir::FragmentType>(fragment);
+    return module_.matrix_type(type.element, type.rows, type.columns, static_cast<Word>(type.role));
+  }
+
+  Id declare_fragment(const Instruction& fragment) {
+    const Id type = matrix_type(fragment);
+    const Id variable = module_.variable(spv::StorageClassFunction, type);
+    module_.effect(spv::OpStore, {variable, module_.zeros(type, kir::payload_of<kir::FragmentType>(fragment).element)});
+    return variable;
+  }
+
+  void use_fragments(const Instruction& instruction, const Operands& operands) {
+    const auto type = [&](std::size_t k) { return matrix_type(kernel_.code[instruction.operands[k]]); };
+    const auto read = [&](std::size_t k) { return module_.compute(spv::OpLoad, type(k), {operands[k]}); };
+    const auto write = [&](spv::Op op, const Operands& inputs) {
+      module_.effect(spv::OpStore, {operands[0], module_.compute(op, type(0), inputs)});
+    };
+    if (instruction.kind == Kind::fragment_multiply)
+      return write(cooperative::op_multiply_add, {read(1), read(2), read(0)});
+    Operands place = accesses_.matrix_place(instruction, operands[1]);
+    if (instruction.kind == Kind::fragment_load) return write(cooperative::op_load, place);
+    place.insert(place.begin() + 1, read(0));
+    module_.effect(cooperative::op_store, place);
+  }
+
   /// The ids of the result's lanes, if it has a result.
   Operands translate(const Instruction& instruction) {
     Operands operands;
@@ -143,6 +172,11 @@ class Emitter {
       case Kind::group_id: return {group_id_};
       case Kind::thread_id: return {thread_id_};
       case Kind::barrier: accesses_.barrier(); return {};
+      case Kind::subgroup_barrier: accesses_.subgroup_barrier(); return {};
+      case Kind::fragment: return {declare_fragment(instruction)};
+      case Kind::fragment_load:
+      case Kind::fragment_store:
+      case Kind::fragment_multiply: use_fragments(instruction, operands); return {};
       case Kind::fence: accesses_.fence(); return {};
       case Kind::shuffle_from:
         module_.require(spv::CapabilityGroupNonUniformShuffle);

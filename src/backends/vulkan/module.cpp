@@ -1,6 +1,8 @@
 // Keeps each section of a module apart until they are joined in the order that SPIR-V prescribes.
 #include "backends/vulkan/module.hpp"
 
+#include "backends/vulkan/cooperative_matrix.hpp"
+
 namespace accy::backends::vulkan {
 
 using detail::size_of;
@@ -81,6 +83,18 @@ Id Module::block_type(Id member, bool read_only) {
     write(decorations_, spv::OpMemberDecorate, {id, 0, spv::DecorationRestrict});
   }
   return id;
+}
+
+Id Module::matrix_type(DType element, Word rows, Word columns, Word use) {
+  require(cooperative::capability);
+  require(cooperative::shader_extension);
+  return declare(cooperative::op_type, 0,
+                 {type(element), word(spv::ScopeSubgroup), word(rows), word(columns), word(use)})
+      .first;
+}
+
+Id Module::zeros(Id matrix, DType element) {
+  return declare(spv::OpConstantComposite, matrix, {constant(element, 0)}).first;
 }
 
 Id Module::constant(DType element, detail::Bits bits) {

@@ -36,7 +36,10 @@ class Module {
   Id array_type(Id element, Word count, Word stride = 0);
   /// A structure of one member, which is how memory that the host lays out is typed.
   Id block_type(Id member, bool read_only);
+  /// A cooperative matrix of a subgroup. `use` is 0 for a left factor, 1 for a right one and 2 for a sum.
+  Id matrix_type(DType element, Word rows, Word columns, Word use);
 
+  Id zeros(Id matrix, DType element);
   Id constant(DType element, detail::Bits bits);
   Id word(Word value) { return constant(DType::u32, value); }
 

@@ -95,7 +95,41 @@ enum class Kind : std::uint8_t {
   /// (scalar boolean): a u32 with a bit for each thread of the subgroup, which has at most 32, set where it holds. They
   /// too must reach it together.
   ballot,
+
+  // The rest serve matrices; matrices.hpp has their payloads. Their memory is shared, and their integers are i32 unless
+  // they count elements of a global memory.
+  subgroup_barrier,  ///< The threads of the subgroup meet, and then see each other's shared writes.
+
+  // With `Feature::async_copy`.
+  /// (index, index in the global memory that the payload names, count): starts to fill 16 bytes with `count` elements
+  /// and then zeros. Both addresses are multiples of 16.
+  copy_async,
+  copy_wait,  ///< Ends a batch of this thread's copies, and waits for all but the last `payload` batches.
+
+  // Where the profile has a `fragment` shape. All threads of a subgroup must reach these together, with equal indices.
+  fragment,           ///< A variable, zeroed each time control passes here; payload: a `FragmentType`.
+  fragment_load,      ///< (factor, index); payload: a `FragmentLayout`.
+  fragment_store,     ///< (sum, index); payload: a `FragmentLayout` by rows.
+  fragment_multiply,  ///< (sum, left, right): adds the product to the sum.
+  // With `Feature::tensor_cores`.
+  fragment_get,  ///< (sum); payload: which of this thread's elements.
+  fragment_set,  ///< (sum or left factor, an f32 for each element of a register); payload: the register.
+
+  // With `Feature::matrix_pipeline`. A round of a signal ends when all its arrivals and expected bytes have come.
+  signal_expect,  ///< (signal): arrives, and expects the payload's bytes.
+  signal_arrive,  ///< (signal)
+  signal_wait,    ///< (signal, parity): until the round under way has the other parity. The first is even.
+  /// (index, signal, origin, line, place in the line): starts to copy a tile of the matrix whose first element is
+  /// `origin`, at a multiple of 16 bytes, with zeros beyond its edges; payload: the tile map.
+  tile_copy,
+  tiles_begin,     ///< (fragments): starts a batch of `tile_multiply`, which sees what the fragments now hold.
+  tile_multiply,   ///< (sum, left fragment or index, right index): starts to add a product; payload: a `TileProduct`.
+  tiles_end,       ///< Ends the batch.
+  tiles_wait,      ///< (fragments): waits for all but the last `payload` batches, which do not use these fragments.
+  keep_registers,  ///< From here on each thread of the squad has the payload's registers.
 };
+
+inline bool serves_matrices(Kind kind) { return kind >= Kind::subgroup_barrier; }
 
 inline bool spans_subgroup(Kind kind) { return kind >= Kind::shuffle_xor && kind <= Kind::ballot; }
 
@@ -121,6 +155,33 @@ struct Instruction {
   friend bool operator==(const Instruction&, const Instruction&) = default;
 };
 
+/// A number in the code, or else the argument word that holds it.
+struct MapNumber {
+  std::int64_t value = 0;
+  bool fixed = true;
+};
+
+/// Matrices of one shape in a global memory. Their lines are contiguous, and start at multiples of 16 bytes.
+struct TileMap {
+  /// Origins are below so many bytes, and not negative.
+  static constexpr std::int64_t reach = std::int64_t{0x7fff0000} * 16;
+
+  std::uint32_t word = 0;      ///< Holds the memory's address.
+  DType element = DType::f16;  ///< A copy rounds f32 to TF32.
+  int tile_lines = 0;          ///< That one copy takes, up to 256.
+  MapNumber length;
+  MapNumber lines;
+  MapNumber pitch;  ///< In elements.
+};
+
+/// What a kernel declares in order to use `Feature::matrix_pipeline`. Its first shared memory holds the tiles.
+struct Pipeline {
+  static constexpr std::size_t most_maps = 3;
+
+  std::vector<TileMap> maps;
+  std::vector<int> signals;  ///< The arrivals that each needs in a round.
+};
+
 struct Kernel {
   std::string name;  ///< A C identifier that never comes from a user.
   int threads = 1;
@@ -129,6 +190,9 @@ struct Kernel {
   std::vector<Instruction> code;
   /// What the code was built for and with, under keys such as `accy.backend.kind`.
   std::map<std::string, std::string> attributes;
+  /// A hint: the registers of a compute unit should be divided among this many groups. 0 leaves it open.
+  int resident_groups = 0;
+  Pipeline pipeline{};
 };
 
 /// Whether the result depends on nothing but the operands, so that equal instructions may be merged.
@@ -143,7 +207,8 @@ inline bool closes_block(Kind kind) { return kind == Kind::if_else || kind == Ki
 /// Whether other instructions may name it as an operand.
 inline bool has_result(Kind kind) {
   return is_pure(kind) || kind == Kind::load || kind == Kind::gather || kind == Kind::atomic ||
-         kind == Kind::compare_exchange || kind == Kind::local || kind == Kind::get || spans_subgroup(kind);
+         kind == Kind::compare_exchange || kind == Kind::local || kind == Kind::get || spans_subgroup(kind) ||
+         kind == Kind::fragment || kind == Kind::fragment_get;
 }
 
 std::string to_string(Type type);

@@ -3,18 +3,63 @@
 #include <iterator>
 #include <string>
 
-#include "jit/kir/kernel.hpp"
+#include "jit/kir/matrices.hpp"
 #include "jit/text.hpp"
 
 namespace accy::kir {
 namespace {
 
-constexpr std::string_view kind_names[] = {
-    "constant", "argument", "compute",   "splat",   "iota",    "extract",     "pack",         "shuffle",
-    "any_lane", "load",     "store",     "gather",  "scatter", "prefetch",    "atomic",       "compare_exchange",
-    "local",    "get",      "set",       "if",      "else",    "end if",      "loop",         "while",
-    "end loop", "group_id", "thread_id", "barrier", "fence",   "shuffle_xor", "shuffle_from", "ballot"};
-static_assert(std::size(kind_names) == static_cast<std::size_t>(Kind::ballot) + 1);
+constexpr std::string_view kind_names[] = {"constant",
+                                           "argument",
+                                           "compute",
+                                           "splat",
+                                           "iota",
+                                           "extract",
+                                           "pack",
+                                           "shuffle",
+                                           "any_lane",
+                                           "load",
+                                           "store",
+                                           "gather",
+                                           "scatter",
+                                           "prefetch",
+                                           "atomic",
+                                           "compare_exchange",
+                                           "local",
+                                           "get",
+                                           "set",
+                                           "if",
+                                           "else",
+                                           "end if",
+                                           "loop",
+                                           "while",
+                                           "end loop",
+                                           "group_id",
+                                           "thread_id",
+                                           "barrier",
+                                           "fence",
+                                           "shuffle_xor",
+                                           "shuffle_from",
+                                           "ballot",
+                                           "subgroup_barrier",
+                                           "copy_async",
+                                           "copy_wait",
+                                           "fragment",
+                                           "fragment_load",
+                                           "fragment_store",
+                                           "fragment_multiply",
+                                           "fragment_get",
+                                           "fragment_set",
+                                           "signal_expect",
+                                           "signal_arrive",
+                                           "signal_wait",
+                                           "tile_copy",
+                                           "tiles_begin",
+                                           "tile_multiply",
+                                           "tiles_end",
+                                           "tiles_wait",
+                                           "keep_registers"};
+static_assert(std::size(kind_names) == static_cast<std::size_t>(Kind::keep_registers) + 1);
 
 std::string details(const Instruction& instruction) {
   std::string out;
@@ -33,7 +78,22 @@ std::string details(const Instruction& instruction) {
     case Kind::store: return text(" align ", instruction.payload, instruction.streaming ? " streaming" : "");
     case Kind::if_begin: return instruction.payload == rarely ? " rarely" : "";
     case Kind::atomic: return text(' ', instruction.op == Op::literal ? "exchange" : info(instruction.op).name);
-    default: return out;
+    case Kind::fragment: {
+      constexpr std::string_view roles[] = {" left ", " right ", " sum "};
+      const auto type = payload_of<FragmentType>(instruction);
+      return text(roles[static_cast<int>(type.role)], type.element, ' ', type.rows, 'x', type.columns);
+    }
+    case Kind::fragment_load:
+    case Kind::fragment_store: {
+      const auto [pitch, by_columns] = payload_of<FragmentLayout>(instruction);
+      return text(" m", instruction.memory, " pitch ", pitch, by_columns != 0 ? " by columns" : "");
+    }
+    case Kind::tile_multiply: {
+      const auto product = payload_of<TileProduct>(instruction);
+      return text(product.left_across ? " left across" : "", product.right_across ? " right across" : "",
+                  product.overwrites ? " overwrites" : "");
+    }
+    default: return serves_matrices(instruction.kind) ? text(" #", instruction.payload) : out;
   }
 }
 

@@ -3,7 +3,7 @@
 #include <bit>
 #include <vector>
 
-#include "jit/kir/kernel.hpp"
+#include "jit/kir/matrices.hpp"
 #include "jit/text.hpp"
 
 namespace accy::kir {
@@ -20,6 +20,9 @@ class Verifier {
     for (const Memory& memory : kernel_.memories) {
       if (memory.space == Space::global ? memory.word < kernel_.argument_words : memory.count >= 0) continue;
       fail(ErrorCode::internal, "kernel IR of ", kernel_.name, ": a memory has no argument word or a negative size");
+    }
+    if (kernel_.pipeline.maps.size() > Pipeline::most_maps) {
+      fail(ErrorCode::internal, "kernel IR of ", kernel_.name, ": too many tile maps");
     }
     for (position_ = 0; position_ < kernel_.code.size(); ++position_) {
       check_operands();
@@ -61,6 +64,7 @@ class Verifier {
       require(id < position_ && has_result(kernel_.code[id].kind), "an operand is no earlier value");
       require(blocks_[block_of_[id]].open, "an operand's block has ended");
       require((kernel_.code[id].kind == Kind::local) == (names_local && k == 0), "only get and set name a local");
+      require(kernel_.code[id].kind != Kind::fragment || serves_matrices(instruction.kind), "a fragment is no value");
     }
   }
 
@@ -139,11 +143,63 @@ class Verifier {
     }
   }
 
+  /// `pattern` has a letter for each operand: `l`, `r` or `s` for a fragment in that role and `m` for any, `f` for an
+  /// f32, `i` for an i32 and `x` for an index.
+  void require_pattern(std::string_view pattern) const {
+    require_operands(pattern.size());
+    for (std::size_t k = 0; k < pattern.size(); ++k) {
+      const Instruction& given = kernel_.code[current().operands[k]];
+      const char wanted = pattern[k];
+      if (given.kind == Kind::fragment) {
+        const char role = "lrs"[static_cast<int>(payload_of<FragmentType>(given).role)];
+        require(wanted == 'm' || wanted == role, "a fragment is misplaced");
+      } else {
+        require(wanted == 'f' ? given.type == Type{DType::f32}
+                              : (wanted == 'x' && given.type == Type{DType::i64}) ||
+                                    ((wanted == 'x' || wanted == 'i') && given.type == Type{DType::i32}),
+                "an operand has the wrong type");
+      }
+    }
+  }
+
+  void check_matrix_operation() const {
+    const Instruction& instruction = current();
+    const std::size_t count = instruction.operands.size();
+    const auto on_shared = [&](std::string_view pattern) {
+      require(
+          instruction.memory < kernel_.memories.size() && kernel_.memories[instruction.memory].space == Space::shared,
+          "no such shared memory");
+      require_pattern(pattern);
+    };
+    switch (instruction.kind) {
+      case Kind::copy_async:
+        require(instruction.payload < kernel_.memories.size(), "no such memory");
+        return on_shared("ixi");
+      case Kind::fragment_load: return on_shared("mi");
+      case Kind::fragment_store: return on_shared("si");
+      case Kind::fragment_multiply: return require_pattern("slr");
+      case Kind::fragment_get: return require_pattern("s");
+      case Kind::fragment_set: return require_pattern(count == 3 ? "lff" : "mf");
+      case Kind::signal_expect:
+      case Kind::signal_arrive: return require_pattern("i");
+      case Kind::signal_wait: return require_pattern("ii");
+      case Kind::tile_copy:
+        require(instruction.payload < kernel_.pipeline.maps.size(), "no such tile map");
+        return on_shared("iixii");
+      case Kind::tile_multiply:
+        return on_shared(count > 1 && kernel_.code[instruction.operands[1]].kind == Kind::fragment ? "sli" : "sii");
+      case Kind::tiles_begin:
+      case Kind::tiles_wait: return require_pattern(std::string(count, 'm'));
+      default: return require_operands(0);
+    }
+  }
+
   void check_types() const {
     const Instruction& instruction = current();
     const Type type = instruction.type;
     require(type.lanes > 0 && std::has_single_bit(static_cast<unsigned>(type.lanes)), "lanes are no power of two");
     if (accesses_memory(instruction.kind)) return check_access();
+    if (serves_matrices(instruction.kind)) return check_matrix_operation();
     switch (instruction.kind) {
       case Kind::compute: return check_compute();
       case Kind::splat:

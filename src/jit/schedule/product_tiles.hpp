@@ -16,6 +16,10 @@ struct Factor {
   TermId term = no_term;
   /// Whether its elements lie closer together along the depth than along its own rows or columns.
   bool along_depth = false;
+  int lanes = 1;        ///< On a GPU, the elements that a thread reads at once in that direction.
+  bool copied = false;  ///< It is a load that goes to shared memory in the background.
+
+  [[nodiscard]] auto key() const { return std::tie(term, along_depth, lanes, copied); }
 };
 
 struct ProductBlock {
@@ -35,15 +39,23 @@ struct Product {
   int buffers = 1;      ///< Tiles of each factor that are on their way at once.
   int band = 1;         ///< Blocks of rows that consecutive groups go down before they move to the next columns.
 
+  // On a GPU.
+  ProductBlock fragment{};  ///< What a subgroup multiplies at once.
+  int patch = 0;  ///< Of the sums that the epilogue takes at a time: a thread's rows, or a subgroup's columns.
+  int resident_groups = 0;  ///< Those that should fit a compute unit together.
+  Size groups{0};           ///< Unless 0, only so many groups run, and take the `tiles` in turn.
+  Size tiles{0};
+
   Size splits{1};
   Size split_length{0};    ///< A whole number of the tile's depth. Unused with one split.
   Size splits_divisor{1};  ///< In a blueprint, `splits` as a divisor.
 
   /// All that the code depends on.
   [[nodiscard]] auto key() const {
-    return std::tie(left.term, left.along_depth, right.term, right.along_depth, sum, tile.rows, tile.columns,
-                    tile.depth, part.rows, part.columns, part.depth, buffers, band, splits, split_length,
-                    splits_divisor);
+    return std::tuple_cat(left.key(), right.key(),
+                          std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth,
+                                   buffers, band, fragment.rows, fragment.columns, fragment.depth, patch,
+                                   resident_groups, groups, tiles, splits, split_length, splits_divisor));
   }
 };
 

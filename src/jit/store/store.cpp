@@ -14,7 +14,7 @@ namespace accy::jit {
 namespace {
 
 // A change to `transfer_members` needs a new number here.
-constexpr std::string_view code_kind = "code1";
+constexpr std::string_view code_kind = "code2";
 constexpr std::string_view habit_kind = "habit1";
 
 /// Passes the members of a structure to a `Writer` or a `Reader`. The bindings stop compiling when one is added.
@@ -22,9 +22,15 @@ template <class Channel, class Structure>
 void transfer_members(Channel& channel, Structure& structure) {
   using Plain = std::remove_const_t<Structure>;
   if constexpr (std::same_as<Plain, Binary>) {
-    auto& [artifact, entry, threads, argument_words, shared_bytes] = structure;
+    auto& [artifact, entry, threads, argument_words, shared_bytes, tile_maps] = structure;
     auto& [format, code] = artifact;
-    channel(format, code, entry, threads, argument_words, shared_bytes);
+    channel(format, code, entry, threads, argument_words, shared_bytes, tile_maps);
+  } else if constexpr (std::same_as<Plain, kir::TileMap>) {
+    auto& [word, element, tile_lines, length, lines, pitch] = structure;
+    channel(word, element, tile_lines, length, lines, pitch);
+  } else if constexpr (std::same_as<Plain, kir::MapNumber>) {
+    auto& [value, fixed] = structure;
+    channel(value, fixed);
   } else if constexpr (std::same_as<Plain, Habit>) {
     auto& [kept, dropped, code, successors] = structure;
     channel(kept, dropped, code, successors);

@@ -36,7 +36,7 @@ bool holds(int number) {
 
 class CodeStore : public ::testing::Test {
  protected:
-  [[nodiscard]] fs::path path_of(int number) const { return Entries(cache.root()).path_of("code1", key(number)); }
+  [[nodiscard]] fs::path path_of(int number) const { return Entries(cache.root()).path_of("code2", key(number)); }
 
   static void expect_refused(int number, std::string_view reason) {
     EXPECT_TRUE(says_only(log_of([&] { EXPECT_FALSE(holds(number) || holds(number)); }), reason));
@@ -79,7 +79,7 @@ TEST_F(CodeStore, FollowsTheEnvironment) {
     const ScopedVariable first("ACCY_CACHE_DIR", chosen);
     const ScopedVariable second("XDG_CACHE_HOME", xdg);
     save_code(key(0), binary(0));
-    return fs::remove(Entries(cache.parent() / expected).path_of("code1", key(0)));
+    return fs::remove(Entries(cache.parent() / expected).path_of("code2", key(0)));
   };
   EXPECT_FALSE(saves_in("off", nullptr, "home/.cache/accy"));
   EXPECT_TRUE(cache.files().empty() && !fs::exists("off"));
@@ -113,7 +113,7 @@ TEST_F(CodeStore, SaysWhatIsWrongAndReplacesIt) {
   fs::remove(path_of(4));
   ASSERT_EQ(mkfifo(path_of(4).c_str(), 0600), 0);
   expect_refused(4, "not a regular file");
-  Entries(cache.root()).save("code1", key(5), std::string(20, '\xff'));
+  Entries(cache.root()).save("code2", key(5), std::string(20, '\xff'));
   expect_refused(5, "end too early");
   for (int k = 1; k < 6; ++k) save_code(key(k), binary(k));
   for (int k = 0; k < 6; ++k) EXPECT_TRUE(holds(k));
