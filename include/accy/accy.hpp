@@ -2,6 +2,9 @@
 #pragma once
 
 #include <accy/dsl/atomics.hpp>
+#include <accy/dsl/attention.hpp>
+#include <accy/dsl/convolution.hpp>
+#include <accy/dsl/einsum.hpp>
 #include <accy/dsl/elementwise.hpp>
 #include <accy/dsl/eval.hpp>
 #include <accy/dsl/group.hpp>
@@ -10,6 +13,7 @@
 #include <accy/dsl/kernel.hpp>
 #include <accy/dsl/library.hpp>
 #include <accy/dsl/loops.hpp>
+#include <accy/dsl/matmul.hpp>
 #include <accy/dsl/ordering.hpp>
 #include <accy/dsl/random.hpp>
 #include <accy/dsl/reductions.hpp>

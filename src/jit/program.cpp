@@ -2,6 +2,7 @@
 #include "jit/program.hpp"
 
 #include <accy/ir/binders.hpp>
+#include <accy/ir/products.hpp>
 
 #include "jit/text.hpp"
 #include "jit/wording.hpp"
@@ -32,6 +33,22 @@ ir::ProgramView Program::view() const {
           nodes,           statements,      signature->group,   signature->shared};
 }
 
+namespace {
+
+/// The labels of a product, as an equation of `einsum`.
+std::string equation(const Program& program, const ir::Node& product) {
+  std::string out;
+  for (int k = 0; k < 2; ++k) {
+    for (int axis = 0; axis < program.nodes[product.operands[k]].rank; ++axis)
+      out += static_cast<char>('a' + label_of(product, k, axis));
+    out += k == 0 ? "," : "->";
+  }
+  for (int label = 0; label < product.rank; ++label) out += static_cast<char>('a' + label);
+  return out;
+}
+
+}  // namespace
+
 std::string describe(const Signature& signature, const ir::Node& node) {
   if (node.op == ir::Op::literal) return element_text(node.dtype, node.payload);
   if (node.op == ir::Op::scalar) return printable(signature.scalars[node.payload].name);
@@ -55,6 +72,8 @@ std::string describe(const Signature& signature, const ir::Node& node) {
     line += text(", ", choices[node.payload]);
   } else if (node.op == ir::Op::sort || node.op == ir::Op::argsort) {
     line += text(", axis ", ir::sort_axis(node), ir::sort_descends(node) ? ", descending" : "");
+  } else if (node.op == ir::Op::attend) {
+    line += is_causal(node) ? ", causal" : "";
   } else if (node.op == ir::Op::project) {
     line += text(", result ", node.payload);
   } else if (node.op == ir::Op::extent || node.op == ir::Op::slice) {
@@ -62,7 +81,7 @@ std::string describe(const Signature& signature, const ir::Node& node) {
   } else if (node.op == ir::Op::permute) {
     line += ", axes";
     for (int axis = 0; axis < node.rank; ++axis) line += text(" ", (node.payload >> (4 * axis)) & 15U);
-  } else if (node.payload != 0 && !ir::is_binder(node.op)) {
+  } else if (node.payload != 0 && !ir::is_binder(node.op) && !is_product(node.op)) {
     line += ", axes";
     for (int axis = 0; axis < max_rank; ++axis) line += ((node.payload >> axis) & 1U) != 0 ? text(" ", axis) : "";
   }
@@ -73,7 +92,8 @@ std::string to_string(const Program& program) {
   std::string out;
   for (std::size_t id = 0; id < program.nodes.size(); ++id) {
     const ir::Node& node = program.nodes[id];
-    out += text("  %", id, ": ", node.dtype, "[", int{node.rank}, "] = ", describe(*program.signature, node), "\n");
+    out += text("  %", id, ": ", node.dtype, "[", int{node.rank}, "] = ", describe(*program.signature, node),
+                is_product(node.op) ? text(" as ", equation(program, node)) : "", "\n");
   }
   for (const ir::Statement& statement : program.statements) {
     if (statement.kind == ir::StatementKind::check) continue;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "judge/elements.hpp"
+#include "judge/products.hpp"
 #include "judge/reorder.hpp"
 
 namespace accy::judging {
@@ -93,6 +94,8 @@ Array Values::array_of(const ir::Node& node) const {
     case Op::sort:
     case Op::argsort: return sort(node, first);
     case Op::scatter_add: return rehearsing_ ? first : scatter_add(first, *operands[1], *operands[2]);
+    case Op::attend: return attend(node, first, *operands[1]);
+    case Op::convolvable: check_convolution(first, *operands[1], *operands[2]); return first;
     case Op::list: {
       Array list = *operands[1];
       list.elements.insert(list.elements.begin(), first.elements.at(0));
@@ -103,6 +106,7 @@ Array Values::array_of(const ir::Node& node) const {
   }
   if (info(node.op).op_class == ir::OpClass::view) return view(node, first, *operands[1]);
   if (info(node.op).op_class == ir::OpClass::reduction) return reduce(node, first);
+  if (info(node.op).op_class == ir::OpClass::product) return multiply(node, first, *operands[1]);
   return map(node, std::span(operands).first(info(node.op).arity));
 }
 

@@ -17,6 +17,18 @@ using ir::no_node;
 using ir::NodeId;
 using ir::Op;
 
+/// The extents of a value, as far as tracing knows them.
+struct KnownShape {
+  int rank = 0;
+  std::int64_t extents[max_rank] = {dyn, dyn, dyn, dyn, dyn, dyn, dyn, dyn};
+};
+
+/// Those of two operands that do not fit each other.
+struct KnownShapes {
+  KnownShape first;
+  KnownShape second;
+};
+
 /// A *place* is what can be written: the node that `declare` gave for a buffer, or a chain of views that ends in it.
 /// In a Group kernel it may also be a shared array, an `element` of either, or the outcome of a `variable` statement.
 class Builder {
@@ -97,6 +109,8 @@ class Builder {
                                                        : dyn;
     return fixed != dyn ? add(Op::literal, DType::i64, 0, fixed) : add(Op::extent, DType::i64, 0, axis, id);
   }
+
+  [[nodiscard]] constexpr const ir::Node& recorded(NodeId id) const { return recorded_.items[id]; }
 
   /// A list of i64 values, for a view.
   constexpr NodeId list(const NodeId* entries, int count) {
@@ -283,6 +297,7 @@ class Builder {
   std::string_view name;
   Freedom freedom;
   Mistake mistake = Mistake::none;
+  KnownShapes misfits;  ///< For `Mistake::inner_sizes`.
   ir::List<ir::BufferParameter> buffers;
   ir::List<ir::ScalarParameter> scalars;
   ir::List<ir::Node> nodes;

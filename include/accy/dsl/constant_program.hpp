@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include <accy/dsl/builder.hpp>
 #include <accy/ir/descriptor.hpp>
@@ -26,6 +27,7 @@ struct PackedProgram {
     return {builder.name,
             Recipe::math,
             builder.mistake,
+            builder.misfits,
             decltype(buffers)(builder.buffers),
             decltype(scalars)(builder.scalars),
             decltype(nodes)(builder.nodes),
@@ -41,6 +43,7 @@ struct PackedProgram {
   std::string_view name;
   Math math;
   Mistake mistake;
+  KnownShapes misfits;
   ir::Packed<ir::BufferParameter, Buffers> buffers;
   ir::Packed<ir::ScalarParameter, Scalars> scalars;
   ir::Packed<ir::Node, Nodes> nodes;
@@ -79,11 +82,21 @@ template <class Recipe>
   return register_kernel(program_of<Recipe>.view(), egraph_of<Recipe>.view());
 }
 
+template <KnownShape Shape, int... Axis>
+OperandShape<Shape.extents[Axis]...> spell_out(std::integer_sequence<int, Axis...> axes);
+template <KnownShape Shape>
+using SpelledOut = decltype(spell_out<Shape>(std::make_integer_sequence<int, Shape.rank>{}));
+
 template <class Recipe>
 struct ConstantProgram {
   /// A compile error if tracing met a mistake that types alone could not show.
   static constexpr auto vet() {
-    if constexpr (outline_of<Recipe>.mistake > Mistake::reported) refuse<outline_of<Recipe>.mistake, Recipe>();
+    if constexpr (outline_of<Recipe>.mistake == Mistake::inner_sizes) {
+      constexpr KnownShapes misfits = outline_of<Recipe>.misfits;
+      refuse<Mistake::inner_sizes, BothShapes<SpelledOut<misfits.first>, SpelledOut<misfits.second>>>();
+    } else if constexpr (outline_of<Recipe>.mistake > Mistake::reported) {
+      refuse<outline_of<Recipe>.mistake, Recipe>();
+    }
   }
 
   static constexpr ir::ProgramView program() { return program_of<Recipe>.view(); }

@@ -33,6 +33,14 @@ namespace accy::detail {
   ROW(needs_indices, "indices are integers; convert with cast<T>") \
   ROW(needs_axis, "this operation needs an operand of rank 1 or more") \
   ROW(rank_mismatch, "these operands must have the same rank; add axes with expand_dims") \
+  ROW(inner_sizes, "the inner sizes of a product differ; BothShapes, in the instantiation that leads here, gives its operands' extents") \
+  ROW(einsum_letter, "an einsum equation is made of letters, commas, one ... in each term and one ->; AtPosition, in the instantiation that leads here, counts from 0 to the mistake") \
+  ROW(einsum_terms, "an einsum equation has one term for each operand; AtPosition, in the instantiation that leads here, counts from 0 to the mistake") \
+  ROW(einsum_rank, "an einsum term has one letter for each axis of its operand, or ... for the rest; AtPosition, in the instantiation that leads here, counts from 0 to the term") \
+  ROW(einsum_result, "each letter of an einsum's result comes from an operand and stands once; AtPosition, in the instantiation that leads here, counts from 0 to the mistake") \
+  ROW(conv2d_rank, "conv2d takes images [batch, channel, height, width] and filters [output, channel, height, width]") \
+  ROW(attention_rank, "attention takes queries, keys and values [..., position, feature], of rank 2 or more") \
+  ROW(attention_mask, "the mask of attention is bool, where true keeps, or is added to the scores and has the type of the queries") \
   ROW(bad_seed, "the seed of a random array is an integer of rank 0") \
   ROW(bad_option, "this operation does not take that option, or not in that place") \
   ROW(body_arguments, "this function takes the wrong number of arguments: tabulate gives one for each axis, fold the counter and each state, while_loop each state, and scan a left and a right operand") \
@@ -85,6 +93,14 @@ enum class Mistake : std::uint8_t {
   ACCY_MISTAKES(ACCY_MISTAKE_NAME)
 #undef ACCY_MISTAKE_NAME
 };
+
+/// Culprits whose names show, in the compiler's message, what a `static_assert` cannot put into words.
+template <int Position>
+struct AtPosition {};
+template <std::int64_t... Extent>
+struct OperandShape {};
+template <class First, class Second>
+struct BothShapes {};
 
 /// For the mistakes that depend on values, which a kernel traced at run time can only throw.
 constexpr std::string_view words_for(Mistake mistake) {

@@ -14,6 +14,7 @@ enum class OpClass : std::uint8_t {
   reduction,    ///< Reduces the axes in the payload's bit mask to extent 1. f16 and bf16 accumulate in f32.
   binder,       ///< Gives values to variables. binders.hpp has the conventions of these and of the next class.
   reordering,   ///< An element of the result may come from anywhere in the first operand.
+  product,      ///< A sum of products over labelled axes, as products.hpp describes.
   structure,
 };
 
@@ -108,6 +109,12 @@ enum class OpClass : std::uint8_t {
   ROW(element, reordering, 2, 2)     /* an array and a tuple of indices; payload: `OutOfRange` */             \
   ROW(sort, reordering, 1, 100)      /* payload: `sort_payload` */                                            \
   ROW(argsort, reordering, 1, 100)   /* i64; payload: `sort_payload` */                                       \
+  ROW(matmul, product, 2, 1)         /* the summed extents must be equal */                                   \
+  ROW(scores, product, 2, 1)         /* the same, of the queries and keys of `attention` */                   \
+  ROW(einsum, product, 2, 1)         /* a summed extent of 1 broadcasts */                                    \
+  ROW(tensor_product, product, 2, 3) /* an `einsum` on tensor cores, which only a rule makes */               \
+  ROW(attend, reordering, 2, 16)     /* scores and values; payload: `attend_payload` */                       \
+  ROW(convolvable, view, 3, 0)       /* images, a list of `ConvolutionNumber`s, and filters */                \
   ROW(scatter_add, reordering, 3, 8) /* base, indices and values */
 
 enum class Op : std::uint8_t {

@@ -122,14 +122,21 @@ inline constexpr Rule table[] = {
 
 inline constexpr RuleId rule_count = sizeof(rules::table) / sizeof(Rule);
 
-/// The two sources of equalities that are not in the table.
-inline constexpr RuleId constant_folding = rule_count;
-inline constexpr RuleId known_scalar = rule_count + 1;
-static_assert(known_scalar < no_rule);
+/// The sources of equalities that are not in the table. The JIT has the last four, which choose algorithms.
+enum : RuleId {
+  constant_folding = rule_count,
+  known_scalar,
+  recognise_product,
+  regroup_products,
+  stream_attention,
+  use_tensor_cores,
+};
+static_assert(use_tensor_cores < no_rule);
 
 constexpr std::string_view rule_name(RuleId rule) {
-  if (rule < rule_count) return rules::table[rule].name;
-  return rule == constant_folding ? "fold-constants" : "known-scalar";
+  constexpr std::string_view others[] = {"fold-constants",   "known-scalar",     "recognise-product",
+                                         "regroup-products", "stream-attention", "use-tensor-cores"};
+  return rule < rule_count ? rules::table[rule].name : others[rule - rule_count];
 }
 
 /// For each op, a list of the rules that have it at the root of their left side.

@@ -54,7 +54,7 @@ class Deferral {
       mark = either(marks_[term.operands[0]], chosen(operand(0), marks_[term.operands[1]], marks_[term.operands[2]]));
     } else if (term.kind == TermKind::loop) {
       visit_loop(id);
-    } else if (term.kind == TermKind::scan || term.kind == TermKind::sort) {
+    } else if (term.kind == TermKind::scan || term.kind == TermKind::sort || term.kind == TermKind::attention) {
       Term copy = term;
       copy.change_inputs([&](TermId input) { return reported(copier_.copy(input), marks_[input]); });
       copier_.replace(id, terms_.add(std::move(copy)));

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "jit/plan/checks.hpp"
+#include "jit/plan/product_staging.hpp"
 #include "jit/plan/stage_builder.hpp"
 #include "jit/plan/staging.hpp"
 #include "jit/text.hpp"
@@ -74,12 +75,13 @@ bool runs_in_place(const Stage& stage, Place load, Place store) {
 class Walk final : public StageInputs {
  public:
   Walk(const Source& source, const std::vector<Layout>& buffers, const std::vector<bool>& better_stored,
-       const std::set<ir::NodeId>& copied)
+       const std::vector<ir::NodeId>& products, const std::set<ir::NodeId>& copied)
       : source_(source),
         program_(source.program),
         buffers_(buffers),
         shapes_(source.shapes),
         better_stored_(better_stored),
+        products_(products),
         fusion_{{}, Temporaries(static_cast<std::uint32_t>(buffers.size()))},
         latest_token_(program_.nodes.size()) {
     for (ir::NodeId id = 0; id < program_.nodes.size(); ++id) {
@@ -185,6 +187,10 @@ class Walk final : public StageInputs {
         (open_stores_.size() == most_stores || latest_token_[value] > open_stores_.front().time)) {
       return false;
     }
+    // A stage holds one product, and a statement that needs none may have reductions of its own.
+    const ir::NodeId product = products_.empty() ? ir::no_node : products_[value];
+    if (!open_stores_.empty() && product != open_product_) return false;
+    open_product_ = product;
     const auto index = open_->admit(shapes_.statements[time]);
     if (!index) return false;
     const Layout& layout = buffers_[statement.buffer];
@@ -245,11 +251,13 @@ class Walk final : public StageInputs {
   const std::vector<Layout>& buffers_;
   const Shapes& shapes_;
   const std::vector<bool>& better_stored_;
+  const std::vector<ir::NodeId>& products_;  ///< As `stage_products` gives them.
   Fusion fusion_;
   std::vector<std::uint32_t> latest_token_;  ///< Among the reads that each node's elements come from.
   std::map<ir::NodeId, Layout> stored_;
   std::unique_ptr<StageBuilder> open_;
   std::vector<Access> open_stores_;
+  ir::NodeId open_product_ = ir::no_node;
   std::vector<Access> loads_;
   std::vector<Access> stores_;
 };
@@ -300,9 +308,11 @@ Fusion fuse(const Program& program, const Arguments& arguments, const Shapes& sh
       fit == Fit::any_layout && writes_argument ? live_reads(program) : std::set<ir::NodeId>{};
   const Variables variables(program);
   const Source source{program, shapes, variables, fit, checks_indices};
-  const std::vector<bool> better_stored = choose_stored(program, shapes, variables, fit);
+  std::vector<bool> better_stored = choose_stored(program, shapes, variables, fit);
+  const std::vector<ir::NodeId> products =
+      fit == Fit::this_layout ? stage_products(program, shapes, variables, better_stored) : std::vector<ir::NodeId>{};
   for (;;) {
-    Walk walk(source, buffers, better_stored, copied);
+    Walk walk(source, buffers, better_stored, products, copied);
     const std::vector<ir::NodeId> spoiled = walk.spoiled_reads();
     if (spoiled.empty()) return walk.take();
     const std::size_t before = copied.size();

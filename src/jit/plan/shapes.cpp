@@ -5,6 +5,7 @@
 #include <optional>
 
 #include <accy/ir/fold.hpp>
+#include <accy/ir/products.hpp>
 
 #include "jit/layout.hpp"
 #include "jit/plan/variables.hpp"
@@ -16,12 +17,7 @@ namespace {
 using ir::NodeId;
 using ir::Op;
 
-/// Whether a size is fixed never depends on a value that is not, so that one plan's code can serve every call.
-std::optional<Size> broadcast(Size a, Size b) {
-  if (a.value != b.value && a.value != 1 && b.value != 1) return std::nullopt;
-  const bool fixed = (a.fixed && b.fixed) || (a.fixed && a.value != 1) || (b.fixed && b.value != 1);
-  return Size{a.value == 1 ? b.value : a.value, fixed};
-}
+using jit::broadcast;
 
 std::optional<Shape> broadcast(const Shape& a, const Shape& b) {
   if (a.size() < b.size()) return broadcast(b, a);
@@ -228,6 +224,89 @@ class Inference {
     return shapes_.nodes[node.operands[0]];
   }
 
+  [[noreturn]] void refuse_pair(std::string_view what, std::string_view problem, NodeId a, NodeId b) const {
+    fail(ErrorCode::shape_mismatch, context(what), ": ", problem, ": ", describe(a), ", ", describe(b));
+  }
+
+  [[nodiscard]] Shape multiplied(const ir::Node& node) const {
+    const bool attends = node.op == Op::scores;
+    const std::string_view what = attends ? "attention" : info(node.op).name;
+    std::optional<Size> extents[2][ir::label_count];
+    for (int k = 0; k < 2; ++k) {
+      const Shape& operand = shapes_.nodes[node.operands[k]];
+      for (int axis = 0; axis < std::ssize(operand); ++axis) {
+        std::optional<Size>& extent = extents[k][label_of(node, k, axis)];
+        if (extent && extent->value != operand[axis].value)
+          fail(ErrorCode::shape_mismatch, context(what),
+               ": the axes of a diagonal differ: ", describe(node.operands[k]));
+        extent = operand[axis];
+      }
+    }
+    Shape shape;
+    std::int64_t points = 1;
+    for (int label = 0; label < ir::label_count; ++label) {
+      const Size left = extents[0][label].value_or(Size{1});
+      const Size right = extents[1][label].value_or(Size{1});
+      const std::optional<Size> extent = broadcast(left, right);
+      const bool is_summed = label >= node.rank;
+      if (!extent || (is_summed && (attends || node.op == Op::matmul) && left.value != right.value)) {
+        refuse_pair(what,
+                    !is_summed ? "shapes do not broadcast"
+                    : attends  ? "feature sizes differ"
+                               : "inner sizes differ",
+                    node.operands[0], node.operands[1]);
+      }
+      if (!is_summed) shape.push_back(*extent);
+      if (__builtin_mul_overflow(points, std::max<std::int64_t>(extent->value, 1), &points))
+        fail(ErrorCode::limit_exceeded, context(what), ": it would take 2^63 multiplications or more");
+    }
+    check_count(node, shape);
+    return shape;
+  }
+
+  [[nodiscard]] Shape attended(const ir::Node& node) const {
+    const Shape& scores = shapes_.nodes[node.operands[0]];
+    const Shape& values = shapes_.nodes[node.operands[1]];
+    auto shape = broadcast(Shape(scores.begin(), scores.end() - 2), Shape(values.begin(), values.end() - 2));
+    if (!shape || scores.back().value != values[values.size() - 2].value) {
+      refuse_pair("attention",
+                  shape ? "the scores and the values differ in their number of keys"
+                        : "the scores and the values do not broadcast",
+                  node.operands[0], node.operands[1]);
+    }
+    shape->insert(shape->end(), {scores[scores.size() - 2], values.back()});
+    check_count(node, *shape);
+    return *shape;
+  }
+
+  [[nodiscard]] Shape convolvable(const ir::Node& node) const {
+    constexpr std::string_view names[] = {"stride", "padding", "dilation", "count of groups"};
+    constexpr std::int64_t greatest = (std::int64_t{1} << 31U) - 1;
+    const Extents numbers = values_of(list_of(node));
+    for (int at = 0; at <= ir::groups_at; ++at) {
+      const int least = at / 2 == ir::paddings_at / 2 ? 0 : 1;
+      if (numbers[at] >= least && numbers[at] <= greatest) continue;
+      fail(ErrorCode::invalid_argument, context("conv2d"), ": a ", names[at / 2], " is from ", least,
+           " to 2^31 - 1, not ", numbers[at]);
+    }
+    const Extents images = values_of(shapes_.nodes[node.operands[0]]);
+    const Extents filters = values_of(shapes_.nodes[node.operands[2]]);
+    const auto refuse = [&](std::string_view problem) {
+      refuse_pair("conv2d", problem, node.operands[0], node.operands[2]);
+    };
+    const std::int64_t groups = numbers[ir::groups_at];
+    if (images[1] % groups != 0 || filters[0] % groups != 0)
+      refuse(text("the channels and outputs do not divide into ", groups, " groups"));
+    if (images[1] / groups != filters[1])
+      refuse(groups == 1 ? "channels differ" : text("channels differ in each of ", groups, " groups"));
+    for (int side = 0; side < 2; ++side) {
+      const std::int64_t padded = images[2 + side] + 2 * numbers[ir::paddings_at + side];
+      if (filters[2 + side] == 0 || filters[2 + side] > divide_up(padded, numbers[ir::dilations_at + side]))
+        refuse("a filter is empty, or larger than the padded image");
+    }
+    return shapes_.nodes[node.operands[0]];
+  }
+
   [[nodiscard]] Shape tabulated(const ir::Node& node) const {
     Shape shape = list_of(node);
     check_count(node, shape);
@@ -239,7 +318,10 @@ class Inference {
     if (node.op == Op::read) return arguments_.buffers[ir::read_buffer(node)].shape;
     if (is_elementwise(node.op) || node.op == Op::broadcast_with) return broadcast_operands(node);
     if (info(node.op).op_class == ir::OpClass::reduction) return reduced(node);
+    if (is_product(node.op)) return multiplied(node);
     switch (node.op) {
+      case Op::attend: return attended(node);
+      case Op::convolvable: return convolvable(node);
       case Op::tabulate: return tabulated(node);
       case Op::fold:
       case Op::while_loop: return looped(node);
@@ -306,6 +388,13 @@ class Inference {
 };
 
 }  // namespace
+
+/// Whether a size is fixed never depends on a value that is not, so that one plan's code can serve every call.
+std::optional<Size> broadcast(Size a, Size b) {
+  if (a.value != b.value && a.value != 1 && b.value != 1) return std::nullopt;
+  const bool fixed = (a.fixed && b.fixed) || (a.fixed && a.value != 1) || (b.fixed && b.value != 1);
+  return Size{a.value == 1 ? b.value : a.value, fixed};
+}
 
 Shapes infer_shapes(const Program& program, const Arguments& arguments) { return Inference(program, arguments).take(); }
 

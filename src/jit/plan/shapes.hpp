@@ -23,6 +23,9 @@ struct Shapes {
   std::vector<std::optional<Size>> numbers;
 };
 
+/// The extent of two axes that broadcast together, if they do.
+std::optional<Size> broadcast(Size a, Size b);
+
 /// Throws an `Error` that names the op, the kernel, the parameters and their shapes.
 Shapes infer_shapes(const Program& program, const Arguments& arguments);
 

@@ -156,6 +156,7 @@ std::string describe(const Term& term) {
     case TermKind::loop: out = term.operands[1] == no_term ? "while" : "repeat"; break;
     case TermKind::scan: out = scans[term.payload]; break;
     case TermKind::sort: out = term.payload != 0 ? "sort descending" : "sort"; break;
+    case TermKind::attention: out = "attention"; break;
     case TermKind::project: out = text("result ", term.payload, " of"); break;
   }
   term.for_each_input([&](TermId input) { out += text(" %", input); });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 #include <vector>
@@ -33,7 +34,7 @@ enum class TermKind : std::uint8_t {
   compute,   ///< The elementwise `op` of the operands.
   load,      ///< (position[, guard]); payload: the view. Where the guard is false it is 0, and touches nothing.
   /// (element[, its position]) combined over all reduced axes by `op`, which is `add`, `multiply`, `maximum`,
-  /// `minimum`, `bit_and`, `bit_or`, `argmax` or `argmin`.
+  /// `minimum`, `bit_and`, `bit_or`, `argmax` or `argmin`. payload: 0 or `on_tensor_cores`.
   reduce,
   /// (index, extent): an index into an axis, brought into range as the payload's `Bound` says; 0 if the axis is empty.
   /// The index is a position or any i64.
@@ -46,10 +47,15 @@ enum class TermKind : std::uint8_t {
   parameter,
   /// (count, counter) or (condition); see `LoopParts`. The counter starts from 0, and its type holds the count.
   loop,
-  scan,     ///< Along the reduced axis; see `ScanParts`; payload: the `ir::ScanKind`.
-  sort,     ///< (key), along the reduced axis; payload: 1 if descending. Gives the key and the i64 place it came from.
-  project,  ///< (loop, scan or sort); payload: which of its results.
+  scan,  ///< Along the reduced axis; see `ScanParts`; payload: the `ir::ScanKind`.
+  sort,  ///< (key), along the reduced axis; payload: 1 if descending. Gives the key and the i64 place it came from.
+  /// ([the last key that the query sees, a position]); see `AttentionParts`. payload: 0 or `on_tensor_cores`.
+  attention,
+  project,  ///< (loop, scan, sort or attention); payload: which of its results.
 };
+
+/// Marks a sum of products for which extraction chose the tensor cores.
+inline constexpr std::uint64_t on_tensor_cores = 1;
 
 enum class Bound : std::uint8_t {
   /// It is known to be in range, and the extent may be absent. The term keeps the index whole, so that its neighbours
@@ -143,6 +149,38 @@ struct ScanParts {
   std::span<const TermId> combined;    ///< They change along no axis, but for their parameters.
 };
 
+/// The inputs and results of an `attention`. The first reduced axis counts the keys, and any others the features of the
+/// queries and keys. A key's weight is exp(score - peak). The results, `dot` and `score` have the term's type, which is
+/// f32 or f64; the query and the key have one type, and like the value may be narrower.
+struct AttentionParts {
+  enum Result : std::uint8_t {
+    weighted,  ///< The sum of weight x value over the keys.
+    peak,      ///< Any finite number near enough to the greatest score to keep the weights in range.
+    total,     ///< The sum of the weights.
+  };
+
+  explicit AttentionParts(const Term& attention)
+      : query(attention.inputs[0]),
+        key(attention.inputs[1]),
+        dot(attention.inputs[2]),
+        score(attention.inputs[3]),
+        value(attention.inputs[4]),
+        last_key(attention.operands[0]) {}
+
+  TermId query;  ///< Does not change along the keys.
+  TermId key;
+  TermId dot;    ///< A parameter: the sum of query x key over their features.
+  TermId score;  ///< Made from `dot`, and perhaps from masks and positions. It is -inf for a hidden key.
+  TermId value;
+  TermId last_key;  ///< `no_term` unless causal. It goes up by one from each query to the next, and may be negative.
+};
+
+/// The least finite f32 or f64, which is the peak before any key is seen.
+inline Bits lowest_float(DType dtype) {
+  return dtype == DType::f64 ? to_bits(std::numeric_limits<double>::lowest())
+                             : to_bits(std::numeric_limits<float>::lowest());
+}
+
 /// An address from which a stage indexes elements of one type.
 struct View {
   std::uint32_t origin = 0;  ///< A buffer of the kernel, or one past the last for the temporaries.
@@ -186,7 +224,8 @@ struct Axis {
 /// that point.
 ///
 /// In place of reductions a stage may hold one scan or sort. It then has one reduced axis, and its stores are all made
-/// for each column, or for a total all for each row. A store that accumulates is alone in a stage with no reduced axis.
+/// for each column, or for a total all for each row. It may instead hold one attention, with stores for each row. A
+/// store that accumulates is alone in a stage with no reduced axis.
 struct Stage {
   std::vector<Axis> axes;
   std::vector<Term> terms;  ///< Inputs come first.

@@ -121,10 +121,12 @@ std::optional<TermId> StageBuilder::open(Frame& frame) {
       return program_.nodes[node.operands[0]].op == Op::scan ? scanned(frame.request) : looped(frame.request);
     case Op::sort:
     case Op::argsort: return sorted(frame.request);
+    case Op::attend: return attended(frame.request);
     case Op::scatter_add:
       return is_closed ? load_stored(frame.request) : nested_scatter(id, within(terms_, index, shapes_.nodes[id]));
     default: break;
   }
+  if (info(node.op).op_class == ir::OpClass::product) return product(frame.request);
   if (info(node.op).op_class == ir::OpClass::reduction) return open_reduction(frame);
   if (info(node.op).op_class == ir::OpClass::view) {
     frame.operands.push_back({node.operands[0], operand_index(terms_, program_, shapes_, id, index)});

@@ -99,6 +99,18 @@ class StageBuilder {
     TermId inside = no_term;
   };
 
+  /// The product of queries and keys, which an attention looks for while its scores are built.
+  struct Scores {
+    AxisSet query_axis = 0;
+    AxisSet key_axis = 0;
+    int level = 0;
+    TermId query = no_term;
+    TermId key = no_term;
+    TermId dot = no_term;
+    std::uint64_t payload = 0;
+    bool is_taken = false;
+  };
+
   // stage_builder.cpp
   [[nodiscard]] Key key_of(const Request& request) const;
   std::optional<TermId> open(Frame& frame);
@@ -118,6 +130,19 @@ class StageBuilder {
   std::optional<Index> fuse_in_order(const Request& request, std::size_t axis, Size extent, bool is_total);
   TermId scanned(const Request& request);
   TermId sorted(const Request& request);
+
+  // stage_products.cpp
+  bool claim_stage(const Request& request);
+  Values summed_axes(const ir::Node& product);
+  TermId factor(const ir::Node& product, int k, const Index& index, const Values& summed);
+  TermId multiplied(const ir::Node& product, const Index& index, const Values& summed);
+  TermId nested_product(const ir::Node& product, const Index& index, const Values& summed);
+  TermId product(const Request& request);
+  bool makes_scores(const Request& request);
+  Values fused_attention(const ir::Node& node, const Index& index, TermId last_key);
+  Values nested_attention(const ir::Node& node, const Index& index, TermId last_key);
+  [[nodiscard]] Size key_count(const ir::Node& attend) const;
+  TermId attended(const Request& request);
 
   // stage_indices.cpp
   TermId as_position(TermId term);
@@ -158,7 +183,8 @@ class StageBuilder {
   std::vector<Domain> domains_;
   std::vector<TermId> along_;             ///< The position along each axis.
   ir::NodeId first_fused_ = ir::no_node;  ///< The reduction that divided the axes into rows and columns.
-  std::optional<Request> in_order_;       ///< The scan or sort that did.
+  std::optional<Request> in_order_;  ///< The scan, sort, product or attention that did, and has the stage to itself.
+  std::optional<Scores> scores_;
   ir::NodeId own_ = ir::no_node;
 
   // These describe where in the program the builder is.

@@ -121,9 +121,9 @@ class Staging {
   [[nodiscard]] bool is_loaded(NodeId id) const {
     const ir::Node& node = program_.nodes[id];
     const ir::OpClass op_class = info(node.op).op_class;
-    return variables_.is_closed(id) &&
-           (node.op == Op::read || node.op == Op::materialize || node.op == Op::scan ||
-            op_class == ir::OpClass::reduction || (op_class == ir::OpClass::reordering && node.op != Op::element));
+    return variables_.is_closed(id) && (node.op == Op::read || node.op == Op::materialize || node.op == Op::scan ||
+                                        op_class == ir::OpClass::reduction || op_class == ir::OpClass::product ||
+                                        (op_class == ir::OpClass::reordering && node.op != Op::element));
   }
 
   [[nodiscard]] Cost cost_of(NodeId producer) const {

@@ -22,9 +22,11 @@ TermId Terms::add(Term term) {
     term.phase = std::max(term.phase, stage_[input].phase);
     boost::hash_combine(hash, input);
   });
-  if (term.kind == TermKind::loop || term.kind == TermKind::scan) term.levels &= ~(std::uint64_t{1} << term.level);
-  if (term.kind == TermKind::reduce || term.kind == TermKind::scan || term.kind == TermKind::sort) {
-    const bool for_each_row = term.kind == TermKind::reduce ||
+  const bool attends = term.kind == TermKind::attention;
+  if (term.kind == TermKind::loop || term.kind == TermKind::scan || attends)
+    term.levels &= ~(std::uint64_t{1} << term.level);
+  if (term.kind == TermKind::reduce || term.kind == TermKind::scan || term.kind == TermKind::sort || attends) {
+    const bool for_each_row = term.kind == TermKind::reduce || attends ||
                               (term.kind == TermKind::scan && ir::ScanKind(term.payload) == ir::ScanKind::total);
     term.axes = for_each_row ? term.axes & ~stage_.columns() : term.axes | stage_.columns();
     ++term.phase;

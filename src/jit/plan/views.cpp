@@ -85,7 +85,7 @@ Index operand_index(Terms& terms, const Program& program, const Shapes& shapes, 
       }
       return result;
     case Op::reshape: return reshaped_index(terms, within(terms, index, shape), shape, source);
-    default: return trailing(index, source.size());  // `broadcast_to` and `broadcast_with`
+    default: return trailing(index, source.size());  // `broadcast_to`, `broadcast_with` and `convolvable`
   }
 }
 

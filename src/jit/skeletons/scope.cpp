@@ -220,7 +220,8 @@ void Scope::hoist(int phases) {
     const Term& term = frame_.stage[id];
     const bool has_value = term.levels == 0 && term.kind != TermKind::variable && term.kind != TermKind::position &&
                            term.kind != TermKind::reduce && term.kind != TermKind::scan &&
-                           term.kind != TermKind::sort && term.kind != TermKind::loop;
+                           term.kind != TermKind::sort && term.kind != TermKind::loop &&
+                           term.kind != TermKind::attention;
     // What follows from a reduction belongs to the scope that defines it, even if it is the same for every row.
     const bool in_reach = term.phase == 0 || has_axis(bound_, row_axis);
     if (has_value && in_reach && (term.axes & ~bound_) == 0 && term.phase <= phases) value(id);
