@@ -133,16 +133,19 @@ std::vector<TermId> transposed_loads(const Stage& stage) {
   return loads;
 }
 
+void merge_axes(const Stage& stage, const AxisList& axes, bool reduced, Terms& terms, TermCopier& copier) {
+  std::vector<Size> extents;
+  extents.reserve(axes.size());
+  for (const std::size_t axis : axes) extents.push_back(stage.axes[axis].extent);
+  const std::vector<TermId> coordinates = terms.coordinates(terms.new_axis(extent_of(stage, axes), reduced), extents);
+  for (std::size_t k = 0; k < axes.size(); ++k) copier.replace_axis(axes[k], coordinates[k]);
+}
+
 Stage flatten(const Stage& stage, const AxisList& batch, const AxisList& rows, const AxisList& columns, Fit fit) {
   Terms terms(fit);
   TermCopier copier(stage, terms);
-  for (const AxisList* axes : {&batch, &rows, &columns}) {
-    std::vector<Size> extents;
-    for (const std::size_t axis : *axes) extents.push_back(stage.axes[axis].extent);
-    const TermId flat = terms.new_axis(extent_of(stage, *axes), axes == &columns && stage.columns() != 0);
-    const std::vector<TermId> coordinates = terms.coordinates(flat, extents);
-    for (std::size_t k = 0; k < axes->size(); ++k) copier.replace_axis((*axes)[k], coordinates[k]);
-  }
+  for (const AxisList* axes : {&batch, &rows, &columns})
+    merge_axes(stage, *axes, axes == &columns && stage.columns() != 0, terms, copier);
   terms.new_axis({1});
   for (const Store& store : stage.stores) copier.copy(store);
   return prune(terms.stage());

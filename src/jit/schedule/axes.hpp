@@ -41,6 +41,9 @@ std::optional<Transposition> find_transposition(const Stage& stage, AxisList axe
 /// The loads of a flattened stage that are contiguous along rows and strided along columns.
 std::vector<TermId> transposed_loads(const Stage& stage);
 
+/// Adds one axis to `terms`, and has the copier put it in place of those of the list.
+void merge_axes(const Stage& stage, const AxisList& axes, bool reduced, Terms& terms, TermCopier& copier);
+
 Stage flatten(const Stage& stage, const AxisList& batch, const AxisList& rows, const AxisList& columns, Fit fit);
 
 }  // namespace accy::jit
