@@ -27,6 +27,8 @@ class Compiler final : public jit::Compiler {
     // Nor is the conversion to f16: NVIDIA's driver drops it when the result is widened again, whatever its
     // decorations.
     dialect_.rounds_f64 = false;  // Mesa's lose the sign of zero, and leave some large numbers their fraction.
+    // NVIDIA's driver gives one quotient for different 64-bit dividends, when they share a constant divisor.
+    dialect_.divides_wide = false;
     dialect_.native = [](kir::Op, DType, DType, Math) { return false; };
   }
 

@@ -16,6 +16,7 @@
 //  - Without `Dialect::vectors`: no mask, gather, scatter, splat, iota, shuffle or any_lane. A vector is only the
 //    result of a `load`, read by `extract`, or a `pack` given to a `store`. It has at most 16 bytes and is aligned to
 //    its size. `shuffle_xor` moves only u32.
+// A root or logarithm of f32 becomes `unchecked` where its operand cannot be subnormal.
 // An instruction that is `unchecked` and meets what it does not check gives some value, and never traps.
 #pragma once
 
@@ -37,6 +38,8 @@ struct Dialect {
   /// Whether floor, ceil, trunc and round of that type may be left. Otherwise they become additions.
   bool rounds_f32 = true;
   bool rounds_f64 = true;
+  /// Whether divide and modulo of 64-bit integers may be left.
+  bool divides_wide = true;
 };
 
 /// The result passes `verify`, and has no instruction whose value is unused.

@@ -5,11 +5,14 @@
 
 namespace accy::kir {
 
+void fuse_butterflies(Kernel& kernel);
 void lower_halves(Kernel& kernel, const Machine& machine);
 void lower_functions(Kernel& kernel, const Machine& machine);
 void lower_whole_numbers(Kernel& kernel, const Dialect& dialect);
 void lower_booleans(Kernel& kernel);
 void lower_checked_operations(Kernel& kernel, const Machine& machine);
+void lower_wide_division(Kernel& kernel);
+void split_masks(Kernel& kernel, int lanes);
 void scalarize(Kernel& kernel);
 void mark_normal_operands(Kernel& kernel);
 void remove_dead_code(Kernel& kernel);
