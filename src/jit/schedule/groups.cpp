@@ -17,6 +17,11 @@ constexpr int shortest_split_share = 16;
 /// Enough for every lane of a few subgroups to hold one.
 constexpr int many_rows = 256;
 
+bool gathers(const Stage& stage) {
+  return std::ranges::any_of(
+      stage.terms, [&](const Term& term) { return term.kind == TermKind::load && !stage.is_direct(term.operands[0]); });
+}
+
 class GroupScheduler {
  public:
   GroupScheduler(const Stage& stage, const ScheduleContext& context)
@@ -88,7 +93,9 @@ class GroupScheduler {
     schedule.lanes = length.value < lanes_ ? 1 : lanes_;
     const bool large = !general_ && !loops && length.value >= 4 * device_threads_ * schedule.lanes;
     const int step_bytes = schedule.lanes * work_.widest_access;
-    schedule.unroll = tuned_or(tuning_.unroll, 8, large ? std::clamp(16 / step_bytes, 1, 4) : 1);
+    // A gather waits for memory twice, for the index and for the element.
+    const int bytes_in_flight = gathers(stage_) ? 32 : 16;
+    schedule.unroll = tuned_or(tuning_.unroll, 8, large ? std::clamp(bytes_in_flight / step_bytes, 1, 4) : 1);
     schedule.ragged = schedule.lanes > 1 && (!length.fixed || length.value % schedule.lanes != 0);
     set_piece_length(launch, {schedule.threads * schedule.lanes * schedule.unroll});
     return launch;

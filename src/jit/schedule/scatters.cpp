@@ -89,7 +89,8 @@ void choose_loop(Launch& launch, const ScheduleContext& context) {
     schedule.skeleton = Skeleton::cpu_scatter;
     schedule.lanes = tuned_or(tuning.lanes, lanes, worthwhile ? lanes : 1);
     if (by_rows) schedule.lanes = power_below(stage.axes[column_axis].extent.value, schedule.lanes);
-    schedule.unroll = by_rows ? 1 : std::max(4 / schedule.lanes, 1);
+    const bool checks_steps = schedule.lanes == 1 && schedule.scatter.route != Route::owned;
+    schedule.unroll = by_rows ? 1 : checks_steps ? 16 : std::max(4 / schedule.lanes, 1);
     return;
   }
   int widest = 1;

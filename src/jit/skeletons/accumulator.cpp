@@ -81,18 +81,18 @@ void Accumulator::clear(Value index) const {
   for (int k = 0; k < words; ++k) builder_.store(memory_, index * words + k, zero);
 }
 
-Contribution::Contribution(Frame& frame, Scope& scope) {
+Contribution::Contribution(Frame& frame, Scope& scope) : allowed(holds(frame, scope)) {
   const Store& store = frame.stage.stores[0];
   kir::Builder& builder = frame.builder;
-  if (store.guard == no_term) {
-    allowed = builder.integer({}, 1);
-  } else if (const Term& guard = frame.stage[store.guard]; guard.kind == TermKind::check) {
-    allowed = scope.value(guard.operands[0]);
+  if (store.guard != no_term && frame.stage[store.guard].kind == TermKind::check)
     builder.if_rarely(builder.any_lane(~allowed), [&] { scope.value(store.guard); });
-  } else {
-    allowed = scope.value(store.guard);
-  }
   position = builder.cast(scope.position(store.position), frame.index_type);
+}
+
+Value Contribution::holds(Frame& frame, Scope& scope) {
+  const TermId guard = frame.stage.stores[0].guard;
+  if (guard == no_term) return frame.builder.integer({}, 1);
+  return scope.value(frame.stage[guard].kind == TermKind::check ? frame.stage[guard].operands[0] : guard);
 }
 
 Value Contribution::value(Frame& frame, Scope& scope) {

@@ -38,6 +38,8 @@ struct Contribution {
   Value position;
   Value allowed;
 
+  /// The guard, without reporting where it fails.
+  [[nodiscard]] static Value holds(Frame& frame, Scope& scope);
   [[nodiscard]] static Value value(Frame& frame, Scope& scope);
 };
 

@@ -8,6 +8,8 @@
 namespace accy::jit {
 namespace {
 
+constexpr int prefetch_bytes = 2048;
+
 class CoreScatter {
  public:
   explicit CoreScatter(Frame& frame)
@@ -20,6 +22,7 @@ class CoreScatter {
         target_(Accumulator::target(frame)),
         sums_(owned_ ? target_ : Accumulator::bins(frame)),
         copies_(schedule_.scatter.copies),
+        pitch_(std::int64_t{schedule_.tile} + 1),
         by_rows_(frame.stage.factor(store_.position, column_axis) == Size{1} &&
                  !has_axis(frame.stage.uneven_axes(store_.position), column_axis) &&
                  (store_.guard == no_term || !has_axis(frame.stage[store_.guard].axes, column_axis))) {}
@@ -28,7 +31,8 @@ class CoreScatter {
     Scope group(frame_, share_);
     group.hoist(0);
     const Value extent = frame_.size(store_.extent);
-    if (!owned_) builder_.for_(frame_.index(0), extent * copies_, 1, [&](Value bin) { sums_.clear(bin); });
+    for (int copy = 0; copy < copies_ && !owned_; ++copy)
+      builder_.for_(frame_.index(0), extent, 1, [&](Value bin) { sums_.clear(bin + copy * pitch_); });
     builder_.for_(share_.row_begin, share_.row_end, 1, [&](Value position) {
       Scope row = group.at(row_axis, position);
       row.hoist(0);
@@ -37,7 +41,7 @@ class CoreScatter {
     if (owned_) return;
     builder_.for_(frame_.index(0), extent, 1, [&](Value bin) {
       Value total = sums_.load(bin);
-      for (int copy = 1; copy < copies_; ++copy) total = total + sums_.load(bin + extent * copy);
+      for (int copy = 1; copy < copies_; ++copy) total = total + sums_.load(bin + copy * pitch_);
       deliver_bin(frame_, group, target_, bin, total);
     });
   }
@@ -71,7 +75,7 @@ class CoreScatter {
   void add_row(const Scope& row, Value number) {
     Scope start = row.at(column_axis, frame_.index(0));
     const Contribution to(frame_, start);
-    const Value copy = (number & (copies_ - 1)) * frame_.size(store_.extent);
+    const Value copy = (number & (copies_ - 1)) * pitch_;
     builder_.if_(takes(to.position, to.allowed), [&] {
       sweep(row, [&](Scope& scope, int /*first*/) {
         const Value first = scope.lanes() > 1 ? scope.consecutive(store_.position) : scope.position(store_.position);
@@ -81,17 +85,55 @@ class CoreScatter {
     });
   }
 
-  void add_points(const Scope& row) {
-    sweep(row, [&](Scope& scope, int first) {
-      const Contribution to(frame_, scope);
-      if (scope.lanes() > 1) (void)Contribution::value(frame_, scope);
-      for (int lane = 0; lane < scope.lanes(); ++lane) {
-        const Value position = lane_of(to.position, lane);
-        const Value copy = frame_.size(store_.extent) * ((first + lane) % copies_);
-        builder_.if_(takes(position, lane_of(to.allowed, lane)),
-                     [&] { sums_.add(copy + position, lane_of(Contribution::value(frame_, scope), lane)); });
-      }
+  void add_lanes(Scope& scope, int first) {
+    const Contribution to(frame_, scope);
+    if (scope.lanes() > 1) (void)Contribution::value(frame_, scope);
+    for (int lane = 0; lane < scope.lanes(); ++lane) {
+      const Value position = lane_of(to.position, lane);
+      builder_.if_(takes(position, lane_of(to.allowed, lane)), [&] {
+        sums_.add(position + (first + lane) % copies_ * pitch_, lane_of(Contribution::value(frame_, scope), lane));
+      });
+    }
+  }
+
+  /// Checks a whole step as one vector, which leaves each of its columns only a load and an addition.
+  void add_checked_steps(const Scope& row) {
+    const int step = schedule_.unroll;
+    const Value whole = share_.column_begin + ((share_.column_end - share_.column_begin) & -step);
+    const auto add_singly = [&](Value begin, Value end) {
+      builder_.for_(begin, end, 1, [&](Value column) {
+        Scope scope = row.at(column_axis, column);
+        add_lanes(scope, 0);
+      });
+    };
+    builder_.for_(share_.column_begin, whole, step, [&](Value column) {
+      Scope all = row.over(column_axis, column, step);
+      prefetch(all);
+      builder_.if_(
+          builder_.any_lane(~Contribution::holds(frame_, all)), [&] { add_singly(column, column + step); },
+          [&] {
+            for (int k = 0; k < step; ++k) {
+              Scope scope = row.at(column_axis, column + k);
+              const Value position = builder_.cast(scope.position(store_.position), frame_.index_type);
+              sums_.add(position + k % copies_ * pitch_, Contribution::value(frame_, scope));
+            }
+          });
     });
+    add_singly(whole, share_.column_end);
+  }
+
+  /// The stores to the bins fill the core's window, and so keep it from running ahead to later loads by itself.
+  void prefetch(Scope& scope) {
+    for (const Term& term : frame_.stage.terms) {
+      if (term.kind != TermKind::load || term.levels != 0 || !frame_.stage.is_direct(term.operands[0])) continue;
+      if (const Value first = scope.consecutive(term.operands[0]))
+        builder_.prefetch(static_cast<kir::MemoryId>(term.payload), first + prefetch_bytes / size_of(term.dtype));
+    }
+  }
+
+  void add_points(const Scope& row) {
+    if (!owned_ && schedule_.lanes == 1) return add_checked_steps(row);
+    sweep(row, [&](Scope& scope, int first) { add_lanes(scope, first); });
   }
 
   Frame& frame_;
@@ -103,6 +145,7 @@ class CoreScatter {
   Accumulator target_;
   Accumulator sums_;
   int copies_;
+  std::int64_t pitch_;  ///< From one copy of the bins to the next.
   bool by_rows_;
 };
 
