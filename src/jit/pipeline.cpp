@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "jit/schedule/loops.hpp"
+#include "jit/schedule/tiled_stencils.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/text.hpp"
 #include "jit/timeline.hpp"
@@ -47,10 +48,21 @@ std::string show_launches(const std::vector<Launch>& launches, bool with_terms) 
   return out;
 }
 
+/// A producer that is staged has none, since it runs within its reader's.
+std::vector<Launch> launches_of(std::size_t stage, Fusion& fusion, const std::vector<Tiling>& tilings,
+                                const ScheduleContext& context) {
+  for (const Tiling& tiling : tilings) {
+    if (tiling.members.front().stage == stage) return {schedule_tiling(fusion, tiling, context)};
+    if (std::ranges::count(tiling.members, stage, &Tiling::Member::stage) != 0) return {};
+  }
+  return schedule(fusion.stages[stage], context, fusion.temporaries);
+}
+
 std::vector<Launch> schedule_all(Fusion& fusion, const ScheduleContext& context) {
   std::vector<Launch> launches;
-  for (const Stage& stage : fusion.stages) {
-    for (Launch& launch : schedule(stage, context, fusion.temporaries)) {
+  const std::vector<Tiling> tilings = choose_tilings(fusion, context);
+  for (std::size_t stage = 0; stage < fusion.stages.size(); ++stage) {
+    for (Launch& launch : launches_of(stage, fusion, tilings, context)) {
       if (launch.groups() > std::numeric_limits<std::int32_t>::max()) {
         fail(ErrorCode::limit_exceeded, "call of \"", context.kernel_name, "\": a launch would need ", launch.groups(),
              " groups, and the most is 2^31 - 1");

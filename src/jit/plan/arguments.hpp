@@ -24,9 +24,9 @@ struct Layout {
   Shape strides;  ///< In elements.
   /// Buffers that share memory are all placed from the address of the first of them, which is their origin.
   std::uint32_t origin = 0;
-  std::int64_t offset = 0;     ///< In bytes from the origin's address.
-  int alignment = cache_line;  ///< Of the origin's address.
-  bool temporary = false;
+  std::int64_t offset = 0;      ///< In bytes from the origin's address.
+  int alignment = cache_line;   ///< Of the origin's address.
+  std::uint32_t temporary = 0;  ///< Which temporary it is, counted from 1.
 
   static Layout dense(DType dtype, const Shape& shape, std::uint32_t origin, std::int64_t offset = 0) {
     return {dtype, shape, dense_strides(shape), origin, offset};

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <utility>
 
 #include "jit/plan/checks.hpp"
 #include "jit/plan/product_staging.hpp"
@@ -140,6 +141,8 @@ class Walk final : public StageInputs {
           scatters ? builder.element(program_.nodes[node].operands[0], index) : builder.own_element(node, index);
       builder.terms().store(builder.terms().place(layout, index), value);
       finish(builder);
+      if (better_stored_[node] && !scatters && program_.nodes[node].op != ir::Op::materialize)
+        fusion_.chosen_producers.push_back(fusion_.stages.size() - 1);
     }
     if (scatters) accumulate(node, layout);
     return stored_[node] = layout;
@@ -289,10 +292,23 @@ Layout Temporaries::allocate(DType dtype, const Shape& shape) {
     fail(ErrorCode::limit_exceeded, "a temporary of shape ", values_of(shape), " is larger than any memory");
   }
   const std::int64_t offset = bytes_;
-  bytes_ += round_up(std::max<std::int64_t>(count, 1) * size_of(dtype), 256);
+  bytes_ += sizes_.emplace_back(round_up(std::max<std::int64_t>(count, 1) * size_of(dtype), 256));
   Layout layout = Layout::dense(dtype, shape, origin_, offset);
-  layout.temporary = true;
+  layout.temporary = static_cast<std::uint32_t>(sizes_.size());
   return layout;
+}
+
+std::int64_t Temporaries::release(std::uint32_t temporary) {
+  bytes_ -= sizes_[temporary - 1];
+  return std::exchange(sizes_[temporary - 1], 0);
+}
+
+void Fusion::release_result_of(std::size_t stage) {
+  const std::uint32_t temporary = stages[stage].views[stages[stage].stores.front().view].temporary;
+  const std::int64_t bytes = temporaries.release(temporary);
+  for (Stage& each : stages) {
+    for (View& view : each.views) view.offset -= view.temporary > temporary ? bytes : 0;
+  }
 }
 
 Fusion fuse(const Program& program, const Arguments& arguments, const Shapes& shapes, Fit fit, bool checks_indices) {

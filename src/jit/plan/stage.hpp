@@ -42,8 +42,8 @@ enum class TermKind : std::uint8_t {
   inside,  ///< (index, extent): whether the index is in range.
   /// (boolean, index): the boolean, which spoils the launch where it is false; payload: the `Fault`.
   check,
-  /// A value that a loop or a scan gives to its own terms; payload: a number that no other parameter has. A counter
-  /// has the count as its operand.
+  /// A value that a loop, a scan or a tile gives to its own terms; payload: a number that no other parameter has. A
+  /// counter has the count as its operand.
   parameter,
   /// (count, counter) or (condition); see `LoopParts`. The counter starts from 0, and its type holds the count.
   loop,
@@ -186,9 +186,11 @@ struct View {
   std::uint32_t origin = 0;  ///< A buffer of the kernel, or one past the last for the temporaries.
   std::int64_t offset = 0;   ///< In bytes.
   DType dtype = DType::f32;
-  int alignment = 0;       ///< Of the address, offset included.
-  bool temporary = false;  ///< A stage never reads a temporary that it writes.
+  int alignment = 0;            ///< Of the address, offset included.
+  std::uint32_t temporary = 0;  ///< Which one, counted from 1. A stage never reads a temporary that it writes.
   bool read_only = false;
+  /// The scheduler's: if not 0, the view is this many elements of scratch memory, which a group writes and then reads.
+  std::int64_t tile_elements = 0;
 
   friend bool operator==(const View&, const View&) = default;
 };

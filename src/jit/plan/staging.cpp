@@ -12,8 +12,6 @@ namespace {
 using ir::NodeId;
 using ir::Op;
 
-/// Writing an element and reading it back, in additions.
-constexpr double round_trip = 100;
 /// The most nodes that all copies of a producer may put into a stage.
 constexpr double most_inlined = 1500;
 /// Of the reads of a window, the share that is left once the rows of a tile have pooled them.
@@ -28,8 +26,9 @@ struct Cost {
 };
 
 struct Reads {
-  double copies = 0;  ///< In the code.
-  double count = 0;   ///< In a launch.
+  double copies = 0;         ///< In the code.
+  double count = 0;          ///< In a launch.
+  std::set<NodeId> columns;  ///< Their last indices. Rows pool only the reads that share one.
 };
 
 class Staging {
@@ -43,6 +42,8 @@ class Staging {
       Reads& reads = reads_[program_.nodes[id].operands[0]];
       reads.copies += fit == Fit::any_layout ? 1 : copies(id);
       reads.count += evaluations(id);
+      if (const auto index = members(program_, program_.nodes[id].operands[1]); !index.empty())
+        reads.columns.insert(index.back());
     }
     std::vector<bool> stored(program_.nodes.size());
     for (const auto& [producer, reads] : reads_) {
@@ -114,7 +115,9 @@ class Staging {
   }
 
   [[nodiscard]] double share(NodeId producer) const {
-    return program_.nodes[producer].rank > 1 && reads_.at(producer).copies > 3 ? unshared_in_tile : 1;
+    const Reads& reads = reads_.at(producer);
+    if (program_.nodes[producer].rank < 2 || reads.copies <= 3) return 1;
+    return std::max(unshared_in_tile, static_cast<double>(reads.columns.size()) / reads.copies);
   }
 
   /// Whether the node's elements come from memory whatever is chosen here.

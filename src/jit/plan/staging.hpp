@@ -9,6 +9,9 @@
 
 namespace accy::jit {
 
+/// Writing an element and reading it back, in additions.
+inline constexpr double round_trip = 100;
+
 /// For each node, whether it is better stored.
 std::vector<bool> choose_stored(const Program& program, const Shapes& shapes, const Variables& variables, Fit fit);
 

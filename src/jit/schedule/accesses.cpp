@@ -82,7 +82,7 @@ void mark_read_only(Stage& stage) {
   for (View& view : stage.views) {
     view.read_only = std::ranges::none_of(stage.stores, [&](const Store& store) {
       const View& written = stage.views[store.view];
-      return written.origin == view.origin && (!view.temporary || written.offset == view.offset);
+      return written.origin == view.origin && (view.temporary == 0 || written.offset == view.offset);
     });
   }
 }

@@ -1,6 +1,7 @@
 // Moves the run-time values of a launch into argument words, and serialises what is left.
 #include "jit/schedule/blueprint.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <map>
 
@@ -17,6 +18,11 @@ class KeyWriter {
 
  private:
   void write(Size size) { (*this)(size.value, size.fixed); }
+  void write(const Interior& interior) { (*this)(interior.begin, interior.end, interior.rows); }
+  template <std::size_t Count>
+  void write(const std::array<Size, Count>& sizes) {
+    for (const Size size : sizes) write(size);
+  }
 
   /// Seven bits to a byte, so that no number's bytes are the start of another's.
   template <class Number>
@@ -38,9 +44,9 @@ std::string Blueprint::key() const {
         s.compensated, s.narrow, s.peeled, s.prefetch, s.rows_per_group, s.row_blocks, s.piece_length, s.pieces,
         row_blocks_divisor, pieces_divisor, s.transposed.size(), stage.terms.size(), stage.views.size());
   for (const TermId load : s.transposed) write(load);
-  write(s.depth, s.ledger.has_value(), s.interior ? s.interior->rows : 0, fault_word);
-  for (std::size_t axis = 0; s.interior && axis <= column_axis; ++axis)
-    write(s.interior->begin[axis], s.interior->end[axis]);
+  write(s.depth, s.ledger.has_value(), s.interior.has_value(), s.tiles.size(), fault_word);
+  if (s.interior) write(*s.interior);
+  for (const Tile& t : s.tiles) write(t.reader, t.pitch, t.extent, t.size, t.shift, t.interior, t.store_count);
   write(s.scatter.route, s.scatter.to_target, s.scatter.to_bins, s.scatter.copies, s.scatter.counts, s.scatter.runs,
         s.radix.digits, s.radix.starts, s.radix.pieces);
   if (s.product) std::apply(write, s.product->key());
@@ -52,7 +58,7 @@ std::string Blueprint::key() const {
     for (const TermId input : t.inputs) write(input);
     for (const Summand& summand : t.summands) write(summand.atom, summand.factor);
   }
-  for (const View& view : stage.views) write(view.dtype, view.read_only);
+  for (const View& view : stage.views) write(view.dtype, view.read_only, view.tile_elements);
   for (const Store& store : stage.stores)
     write(store.view, store.position, store.value, store.alignment, store.streaming, store.interior, store.guard + 1,
           store.extent);
@@ -86,7 +92,7 @@ std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_sca
 
   for (View& view : stage.views) {
     call.patches.push_back({add_word(view.offset), view.origin});
-    view = {.dtype = view.dtype, .read_only = view.read_only};
+    view = {.dtype = view.dtype, .read_only = view.read_only, .tile_elements = view.tile_elements};
   }
   // The reads of a window step by one stride. Code for any layout, which may not rely on that, is never narrow.
   const bool shares_strides = schedule.narrow && (schedule.interior || stage.has(TermKind::bounded));
@@ -107,10 +113,10 @@ std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_sca
     term.trips = 0;
   }
   for (Store& store : stage.stores) pass(store.extent);
-  for (std::size_t axis = 0; schedule.interior && axis <= column_axis; ++axis) {
-    pass(schedule.interior->begin[axis]);
-    pass(schedule.interior->end[axis]);
-  }
+  const auto pass_all = [&](auto&... arrays) { (std::ranges::for_each(arrays, pass), ...); };
+  if (schedule.interior) pass_all(schedule.interior->begin, schedule.interior->end);
+  for (Tile& tile : schedule.tiles)
+    pass_all(tile.extent, tile.size, tile.shift, tile.interior.begin, tile.interior.end);
   if (stage.may_fault()) {
     blueprint.fault_word = add_word(0);
     call.patches.push_back({blueprint.fault_word, first_scalar - 1});

@@ -100,6 +100,7 @@ std::string to_string(const Schedule& schedule) {
     out += text(" team=", schedule.team);
   out += text(" lanes=", schedule.lanes, " unroll=", schedule.unroll);
   if (schedule.interior) out += text(" rows=", schedule.interior->rows);
+  if (!schedule.tiles.empty()) out += text(" staged=", schedule.tiles.size() - 1);
   if (schedule.tile != 0) out += text(" tile=", schedule.tile);
   if (schedule.product) out += describe(*schedule.product);
   out += text(" row_blocks=", schedule.row_blocks.value, " pieces=", schedule.pieces.value);

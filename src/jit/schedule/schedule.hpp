@@ -99,6 +99,20 @@ struct Interior {
   int rows = 1;  ///< A step takes this many. The stores of each kind come row by row.
 };
 
+/// One of the stencils that a group runs in turn, each over a window of rows and columns. Tile 0 is the map itself.
+/// Each later one is a producer, which runs before its reader and stores to view k - 1; the skeleton gives term k - 1
+/// the value that moves the window's corner to the start of that view.
+struct Tile {
+  std::uint32_t reader = 0;
+  std::int64_t pitch = 0;        ///< Of its rows in scratch memory, and no less than its columns.
+  std::array<Size, 2> extent{};  ///< Of the whole array.
+  std::array<Size, 2> size{};    ///< Of the window, which is moved to lie within the array.
+  std::array<Size, 2> shift{};   ///< From the corner of the reader's window.
+  Interior interior{};
+  std::uint32_t first_store = 0;
+  std::uint32_t store_count = 0;
+};
+
 struct Schedule {
   Skeleton skeleton = Skeleton::cpu_rows;
   int threads = 1;  ///< In a group.
@@ -119,6 +133,7 @@ struct Schedule {
   std::vector<TermId> transposed;  ///< The loads that go through a tile.
   std::optional<Ledger> ledger{};  ///< Of a scan that looks back.
   std::optional<Interior> interior{};
+  std::vector<Tile> tiles{};  ///< Of a stencil that stages its producers.
   std::optional<Product> product{};
   Scatter scatter{};
   Radix radix{};

@@ -9,8 +9,6 @@
 #include "jit/schedule/accesses.hpp"
 #include "jit/schedule/axes.hpp"
 #include "jit/schedule/devices.hpp"
-#include "jit/schedule/interior.hpp"
-#include "jit/schedule/work.hpp"
 
 namespace accy::jit {
 namespace {
@@ -70,18 +68,11 @@ int rows_for_cores(const InteriorFinder& finder, int most, const DeviceProfile& 
 
 void divide_among_cores(Launch& launch, const Work& work, const ScheduleContext& context) {
   Schedule& schedule = launch.schedule;
-  const int lanes = std::max(context.profile.vector_bytes / work.widest_value, 2);
+  choose_vectors(launch, work, launch.stage.axes[column_axis].extent.value, context);
   const std::int64_t rows = schedule.interior->rows;
-  const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
-  schedule.skeleton = Skeleton::cpu_stencil;
-  schedule.lanes = power_above(columns, tuned_or(context.tuning.lanes, lanes, lanes));
-  // Loops need several vectors in flight. Several rows already fill the registers.
-  const int wanted = launch.stage.has(TermKind::loop) ? 4 : rows > 1 ? 1 : cache_line / context.profile.vector_bytes;
-  schedule.unroll = power_below(std::min<std::int64_t>(columns / schedule.lanes / 4, wanted), 128 / schedule.lanes);
-
   const int cores = context.profile.compute_units;
   const double most = cores == 1 ? 1 : cores * (context.tuning.waves > 0 ? context.tuning.waves : 4);
-  const double tasks = std::clamp((work.bytes() / 16 + work.operations / lanes) / shortest_task, 1.0, most);
+  const double tasks = std::clamp((work.bytes() / 16 + work.operations / schedule.lanes) / shortest_task, 1.0, most);
   const std::int64_t per_batch =
       divide_up(static_cast<std::int64_t>(tasks), launch.stage.axes[batch_axis].extent.value);
   set_rows_per_group(launch, {round_up(divide_up(launch.stage.axes[row_axis].extent.value, per_batch), rows), false});
@@ -109,10 +100,8 @@ void divide_among_threads(Launch& launch, const ScheduleContext& context) {
 
 }  // namespace
 
-std::optional<Launch> schedule_stencil(const Stage& stage, const ScheduleContext& context) {
-  if (context.fit == Fit::any_layout || stage.columns() != 0 || stage.accumulates() || shifted_axes(stage) == 0)
-    return std::nullopt;
-  AxisList batch = order_axes(stage, context.fit).rows;
+std::optional<Stage> flatten_stencil(const Stage& stage) {
+  AxisList batch = order_axes(stage, Fit::this_layout).rows;
   const auto take_last = [&] {
     AxisList last(batch.end() - (batch.empty() ? 0 : 1), batch.end());
     batch.resize(batch.size() - last.size());
@@ -121,27 +110,60 @@ std::optional<Launch> schedule_stencil(const Stage& stage, const ScheduleContext
   const AxisList columns = take_last();
   const AxisList rows = take_last();
   if (extent_of(stage, columns).value < shortest_row) return std::nullopt;
+  return flatten(stage, batch, rows, columns, Fit::this_layout);
+}
 
-  const Stage flat = flatten(stage, batch, rows, columns, context.fit);
-  const InteriorFinder finder(flat);
-  Interior interior = finder.interior();
-  const bool on_cores = !context.profile.supports(Feature::workgroups);
-  const int most =
-      power_below(std::min(flat.axes[row_axis].extent.value, largest_step / std::ssize(flat.terms)), most_rows);
+int rows_of_step(const Stage& flat, const InteriorFinder& finder, std::int64_t rows, int usual,
+                 const ScheduleContext& context) {
+  const int most = power_below(std::min(rows, largest_step / std::ssize(flat.terms)), most_rows);
   // Loops share nothing between rows.
-  const int usual = flat.has(TermKind::loop) ? 1
-                    : on_cores               ? rows_for_cores(finder, std::min(most, 4), context.profile)
-                                             : 8;
-  interior.rows = tuned_or(context.tuning.unroll, most, std::min(usual, most));
+  if (flat.has(TermKind::loop)) {
+    usual = 1;
+  } else if (!context.profile.supports(Feature::workgroups)) {
+    usual = rows_for_cores(finder, std::min(most, 4), context.profile);
+  }
+  return tuned_or(context.tuning.unroll, most, std::min(usual, most));
+}
 
-  Launch launch{finder.with_rows(interior.rows), {.interior = interior}};
-  on_cores ? divide_among_cores(launch, measure(flat), context) : divide_among_threads(launch, context);
+void choose_vectors(Launch& launch, const Work& work, std::int64_t columns, const ScheduleContext& context) {
+  Schedule& schedule = launch.schedule;
+  const int lanes = std::max(context.profile.vector_bytes / work.widest_value, 2);
+  schedule.skeleton = Skeleton::cpu_stencil;
+  schedule.lanes = power_above(columns, tuned_or(context.tuning.lanes, lanes, lanes));
+  // Loops need several vectors in flight. So do short steps, whose loads would otherwise wait for the store just before
+  // them when the two arrays have the same offset in a page. Several rows already fill the registers.
+  const bool is_short = schedule.interior->rows == 1 && work.operations_per_point() <= 32;
+  const int wanted = launch.stage.has(TermKind::loop) || is_short ? 4
+                     : schedule.interior->rows > 1                ? 1
+                                                                  : cache_line / context.profile.vector_bytes;
+  schedule.unroll = power_below(std::min<std::int64_t>(columns / schedule.lanes / 4, wanted), 128 / schedule.lanes);
+}
+
+void describe_stencil_accesses(Launch& launch, const ScheduleContext& context) {
   // The ends of each row are written apart from the rest, and lines that are only partly streamed cost dearly.
   ScheduleContext cached = context;
   cached.tuning.streaming = context.tuning.streaming.value_or(false);
   describe_accesses(launch, cached);
   // A vector may start at any column.
   for (Term& term : launch.stage.terms) term.uniform = false;
+}
+
+std::optional<Launch> schedule_stencil(const Stage& stage, const ScheduleContext& context) {
+  if (context.fit == Fit::any_layout || stage.columns() != 0 || stage.accumulates() || shifted_axes(stage) == 0)
+    return std::nullopt;
+  const std::optional<Stage> flat = flatten_stencil(stage);
+  if (!flat) return std::nullopt;
+  const InteriorFinder finder(*flat);
+  Interior interior = finder.interior();
+  interior.rows = rows_of_step(*flat, finder, flat->axes[row_axis].extent.value, 8, context);
+
+  Launch launch{finder.with_rows(interior.rows), {.interior = interior}};
+  if (context.profile.supports(Feature::workgroups)) {
+    divide_among_threads(launch, context);
+  } else {
+    divide_among_cores(launch, measure(*flat), context);
+  }
+  describe_stencil_accesses(launch, context);
   return launch;
 }
 

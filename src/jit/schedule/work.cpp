@@ -66,12 +66,15 @@ Work measure(const Stage& stage) {
       work.widest_value = std::max(work.widest_value, is_half(term.dtype) ? 4 : size_of(term.dtype));
     }
   }
-  for (const double bytes : read) work.bytes_read += bytes;
   // The stores of a stencil's rows, and of its interior, share their view.
   std::vector<double> written(stage.views.size());
   for (const Store& store : stage.stores)
     written[store.view] = access(stage.views[store.view].dtype, stage[store.position].axes);
-  for (const double bytes : written) work.bytes_written += bytes;
+  for (std::size_t view = 0; view < stage.views.size(); ++view) {
+    if (stage.views[view].tile_elements != 0) continue;
+    work.bytes_read += read[view];
+    work.bytes_written += written[view];
+  }
   work.widest_value = std::max(work.widest_value, work.widest_access);
   return work;
 }

@@ -19,7 +19,12 @@ Frame::Frame(const Blueprint& blueprint, kir::Kernel& kernel)
       blueprint_(blueprint) {
   kernel.threads = schedule.threads;
   for (std::uint32_t view = 0; view < stage.views.size(); ++view) {
-    builder.declare({.element = stage.views[view].dtype, .word = view, .read_only = stage.views[view].read_only});
+    const View& own = stage.views[view];
+    if (own.tile_elements != 0) {
+      scratch(own.dtype, own.tile_elements);
+    } else {
+      builder.declare({.element = own.dtype, .word = view, .read_only = own.read_only});
+    }
   }
   if (stage.may_fault()) faults.emplace(builder, blueprint);
 }

@@ -231,16 +231,8 @@ void Scope::hoist(int phases) {
 StoreValues Scope::compute_stores(bool per_column) {
   StoreValues values;
   for (const Store& store : frame_.stage.stores) {
-    if (!store.interior && has_axis(frame_.stage[store.position].axes, column_axis) == per_column)
+    if (has_axis(frame_.stage[store.position].axes, column_axis) == per_column)
       values.emplace_back(&store, value(store.value));
-  }
-  return values;
-}
-
-StoreValues Scope::compute_interior() {
-  StoreValues values;
-  for (const Store& store : frame_.stage.stores) {
-    if (store.interior) values.emplace_back(&store, value(store.value));
   }
   return values;
 }

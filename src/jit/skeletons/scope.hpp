@@ -43,8 +43,6 @@ class Scope {
   /// The stores that are made, or that are not made, once for each column. Computing every value before writing any is
   /// what lets a stage run in place.
   StoreValues compute_stores(bool per_column);
-  /// The stores that stand in for the others in a stencil's interior.
-  StoreValues compute_interior();
   void write(const StoreValues& values);
 
  private:

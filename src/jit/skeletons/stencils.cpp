@@ -1,5 +1,6 @@
 // Stencils on cores and in groups. Both take a block of rows at a time, and choose for each run of columns between the
-// stores that check their indices and those of the interior.
+// stores that check their indices and those of the interior. A group first does the same for each producer that is
+// staged.
 #include <algorithm>
 
 #include "jit/skeletons/chunks.hpp"
@@ -12,19 +13,28 @@ namespace {
 /// A border narrower than this is quicker one column at a time than by gathers.
 constexpr int narrow_border = 4;
 
+/// The points of one stencil that a group takes.
+struct Region {
+  Share share;
+  const Interior& interior;
+  std::span<const Store> stores;
+  Value row_limit;  ///< No block passes it.
+};
+
 /// The rows of one step. A block that would pass the last row is moved back, and stores only the rows that are its own.
 class Block {
  public:
-  Block(Frame& frame, const Scope& group, const Share& share, Value own)
+  Block(Frame& frame, const Scope& group, const Region& region, Value own)
       : frame_(frame),
-        interior_(*frame.schedule.interior),
-        batch_(share.batch),
+        interior_(region.interior),
+        stores_(region.stores),
+        batch_(region.share.batch),
         own_(own),
-        first_(interior_.rows == 1 ? own : minimum(own, frame.extent(row_axis) - interior_.rows)),
+        first_(interior_.rows == 1 ? own : minimum(own, region.row_limit - interior_.rows)),
         scope_(group.at(row_axis, first_)) {}
 
   [[nodiscard]] const Scope& scope() const { return scope_; }
-  [[nodiscard]] bool has_border() const { return frame_.stage.stores.back().interior; }
+  [[nodiscard]] bool has_border() const { return stores_.back().interior; }
 
   [[nodiscard]] Value covers(std::size_t axis, Value begin, Value end) const {
     return (frame_.size(interior_.begin[axis]) <= begin) & (end <= frame_.size(interior_.end[axis]));
@@ -36,8 +46,12 @@ class Block {
   void store(std::vector<Chunk>& chunks, bool in_interior) const {
     std::vector<StoreValues> values;
     values.reserve(chunks.size());
-    for (Chunk& chunk : chunks)
-      values.push_back(in_interior && has_border() ? chunk.scope.compute_interior() : chunk.scope.compute_stores(true));
+    for (Chunk& chunk : chunks) {
+      StoreValues& own = values.emplace_back();
+      for (const Store& store : stores_) {
+        if (store.interior == (in_interior && has_border())) own.emplace_back(&store, chunk.scope.value(store.value));
+      }
+    }
     const std::ptrdiff_t per_row = std::ssize(values.front()) / interior_.rows;
     for (std::size_t k = 0; k < chunks.size(); ++k) {
       for (int row = 0; row < interior_.rows; ++row) {
@@ -57,6 +71,7 @@ class Block {
  private:
   Frame& frame_;
   const Interior& interior_;
+  std::span<const Store> stores_;
   Value batch_;
   Value own_;
   Value first_;
@@ -79,23 +94,45 @@ void for_both_ends(Frame& frame, const std::array<Value, 4>& bounds, const std::
   });
 }
 
-}  // namespace
+/// The group's regions, in the order in which they run.
+std::vector<Region> regions_of(Frame& frame, Scope& group, const Share& share) {
+  const std::vector<Tile>& tiles = frame.schedule.tiles;
+  if (tiles.empty()) return {{share, *frame.schedule.interior, frame.stage.stores, frame.extent(row_axis)}};
+  std::vector<Share> windows;
+  for (const Tile& tile : tiles) {
+    Share window = windows.empty() ? share : windows[tile.reader];
+    const auto place = [&](std::size_t side, Value& begin, Value& end) {
+      const Value size = frame.size(tile.size[side]);
+      begin = maximum(minimum(begin + frame.size(tile.shift[side]), frame.size(tile.extent[side]) - size), 0);
+      end = begin + size;
+    };
+    place(0, window.row_begin, window.row_end);
+    place(1, window.column_begin, window.column_end);
+    if (!windows.empty()) group.define(windows.size() - 1, -(window.row_begin * tile.pitch + window.column_begin));
+    windows.push_back(window);
+  }
+  std::vector<Region> regions;
+  regions.reserve(tiles.size());
+  for (std::size_t k = tiles.size(); k-- > 0;) {
+    const auto stores = std::span(frame.stage.stores).subspan(tiles[k].first_store, tiles[k].store_count);
+    regions.push_back({windows[k], tiles[k].interior, stores, windows[k].row_end});
+  }
+  return regions;
+}
 
-void build_cpu_stencil(Frame& frame) {
+void sweep_on_core(Frame& frame, const Scope& group, const Region& region) {
   const Schedule& schedule = frame.schedule;
-  const Share share = frame.share();
-  Scope group(frame, share);
-  load_constants(frame, group);
-  frame.builder.for_(share.row_begin, share.row_end, schedule.interior->rows, [&](Value row) {
-    const Block block(frame, group, share, row);
+  const Share& share = region.share;
+  frame.builder.for_(share.row_begin, share.row_end, region.interior.rows, [&](Value row) {
+    const Block block(frame, group, region, row);
     const StepBody checked = [&](const Step& step) { block.store(step, false); };
     const StepBody unchecked = [&](const Step& step) { block.store(step, true); };
     Value left = share.column_begin;
     Value right = share.column_end;
     if (block.has_border()) {
-      const Value begin = minimum(maximum(frame.size(schedule.interior->begin[column_axis]), left), right);
+      const Value begin = minimum(maximum(frame.size(region.interior.begin[column_axis]), left), right);
       left = where(block.is_inner(), begin, right);
-      right = maximum(minimum(frame.size(schedule.interior->end[column_axis]), right), left);
+      right = maximum(minimum(frame.size(region.interior.end[column_axis]), right), left);
     }
 
     // Whole vectors start at multiples of their length, which is what the alignment of stores assumes.
@@ -114,31 +151,60 @@ void build_cpu_stencil(Frame& frame) {
   });
 }
 
-void build_gpu_stencil(Frame& frame) {
+/// A team takes the block at `row`, in the columns from `column` on.
+void take_block(Frame& frame, const Scope& group, const Region& region, Value row, Value column) {
   const Schedule& schedule = frame.schedule;
-  const Share share = frame.share();
-  Scope group(frame, share);
-  const Value row = share.row_begin + frame.divide(frame.thread(), {schedule.team}) * schedule.interior->rows;
+  const Share& share = region.share;
   const Value member = frame.thread() & (schedule.team - 1);
-  const Value first = share.column_begin + member;
+  const Value first = column + member;
   frame.builder.if_((row < share.row_end) & (first < share.column_end), [&] {
-    const Block block(frame, group, share, row);
+    const Block block(frame, group, region, row);
     const auto store = [&](bool in_interior) {
       std::vector<Chunk> chunks{{block.scope().at(column_axis, first)}};
       for (int k = 1; k < schedule.unroll; ++k) {
-        const Value column = first + k * schedule.team;
-        chunks.push_back(
-            {block.scope().at(column_axis, minimum(column, share.column_end - 1)), column < share.column_end});
+        const Value next = first + k * schedule.team;
+        chunks.push_back({block.scope().at(column_axis, minimum(next, share.column_end - 1)), next < share.column_end});
       }
       block.store(chunks, in_interior);
     };
     if (!block.has_border()) return store(true);
     // A subgroup chooses as one, since it would otherwise wait while both ways are taken.
-    const Value begin = share.column_begin + (member & -schedule.subgroup);
+    const Value begin = column + (member & -schedule.subgroup);
     const Value end = minimum(begin + (schedule.unroll - 1) * schedule.team + schedule.subgroup, share.column_end);
     frame.builder.if_(
         block.is_inner() & block.covers(column_axis, begin, end), [&] { store(true); }, [&] { store(false); });
   });
+}
+
+}  // namespace
+
+void build_cpu_stencil(Frame& frame) {
+  const Share share = frame.share();
+  Scope group(frame, share);
+  load_constants(frame, group);
+  for (const Region& region : regions_of(frame, group, share)) sweep_on_core(frame, group, region);
+}
+
+void build_gpu_stencil(Frame& frame) {
+  const Schedule& schedule = frame.schedule;
+  const Share share = frame.share();
+  Scope group(frame, share);
+  const Value team = frame.divide(frame.thread(), {schedule.team});
+  std::size_t tile = schedule.tiles.size();
+  for (const Region& region : regions_of(frame, group, share)) {
+    const int rows = region.interior.rows;
+    if (schedule.tiles.empty())
+      return take_block(frame, group, region, share.row_begin + team * rows, share.column_begin);
+    // The teams take turns at the blocks of the window.
+    const std::int64_t across = divide_up(schedule.tiles[--tile].pitch, schedule.team);
+    const Value down = frame.divide(region.share.row_end - region.share.row_begin + (rows - 1), {rows});
+    frame.builder.for_(team, down * across, schedule.threads / schedule.team, [&](Value block) {
+      const Value line = frame.divide(block, {across});
+      take_block(frame, group, region, region.share.row_begin + line * rows,
+                 region.share.column_begin + (block - line * across) * schedule.team);
+    });
+    if (tile > 0) frame.builder.barrier();
+  }
 }
 
 }  // namespace accy::jit

@@ -22,6 +22,10 @@ std::vector<Tuning> changes_to_try(const Schedule& schedule) {
     }
   };
   const auto vary_streaming = [&] { changes.insert(changes.end(), {{.streaming = true}, {.streaming = false}}); };
+  // The rows of a tile, where 1 stores the producers instead.
+  const auto vary_staging = [&] {
+    if (!schedule.tiles.empty()) vary(&Tuning::tile, schedule.tile, {1, 16, 32, 128});
+  };
   switch (schedule.skeleton) {
     case Skeleton::cpu_rows:
     case Skeleton::cpu_across:
@@ -72,11 +76,13 @@ std::vector<Tuning> changes_to_try(const Schedule& schedule) {
     case Skeleton::cpu_stencil:
       // A stencil's unroll is the rows of a step.
       vary(&Tuning::unroll, schedule.interior->rows, {1, 2, 4, 8});
+      vary_staging();
       vary_streaming();
       vary(&Tuning::waves, 0, {1, 16});
       break;
     case Skeleton::gpu_stencil:
       vary(&Tuning::unroll, schedule.interior->rows, {2, 4, 8, 16});
+      vary_staging();
       vary(&Tuning::threads, schedule.threads, {128, 256, 512});
       vary_streaming();
       break;
