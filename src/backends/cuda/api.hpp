@@ -34,7 +34,7 @@ enum class DeviceAttribute : int {
   shared_bytes_per_block = 97,
 };
 
-enum class FunctionAttribute : int { dynamic_shared_bytes = 8 };
+enum class FunctionAttribute : int { virtual_architecture = 5, dynamic_shared_bytes = 8 };
 enum class PointerAttribute : int { memory_type = 2 };
 enum class StreamFlags : unsigned { non_blocking = 1 };
 enum class EventFlags : unsigned { timed = 0, untimed = 2 };
@@ -49,6 +49,21 @@ using DevicePointer = unsigned long long;
 
 struct alignas(64) TensorMap {
   std::uint64_t opaque[16];
+};
+
+/// The launch attribute that lets a kernel start before the one ahead of it in the stream has finished.
+struct EarlyStart {
+  int id = 6;
+  alignas(8) int allowed[16] = {1};
+};
+
+struct LaunchShape {
+  unsigned groups[3];
+  unsigned threads[3];
+  unsigned shared_bytes;
+  CUstream_st* stream;
+  const EarlyStart* attributes;
+  unsigned attribute_count;
 };
 
 struct Api {
@@ -73,9 +88,8 @@ struct Api {
   Status (*module_unload)(CUmod_st*) = library["cuModuleUnload"];
   Status (*module_function)(CUfunc_st**, CUmod_st*, const char* name) = library["cuModuleGetFunction"];
   Status (*function_set)(CUfunc_st*, FunctionAttribute, int) = library["cuFuncSetAttribute"];
-  Status (*launch)(CUfunc_st*, unsigned groups_x, unsigned groups_y, unsigned groups_z, unsigned threads_x,
-                   unsigned threads_y, unsigned threads_z, unsigned shared_bytes, CUstream_st*, const void** parameters,
-                   void** extra) = library["cuLaunchKernel"];
+  Status (*function_get)(int*, FunctionAttribute, CUfunc_st*) = library["cuFuncGetAttribute"];
+  Status (*launch)(const LaunchShape*, CUfunc_st*, const void** parameters, void** extra) = library["cuLaunchKernelEx"];
   Status (*encode_map)(TensorMap*, MapElement, unsigned rank, DevicePointer, const std::uint64_t* extents,
                        const std::uint64_t* strides, const unsigned* box, const unsigned* steps, MapInterleave,
                        MapSwizzle, MapPromotion, MapFill) = library["cuTensorMapEncodeTiled"];

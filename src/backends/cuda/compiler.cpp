@@ -42,8 +42,8 @@ class Compiler final : public jit::Compiler {
     jit::Binary binary = describe(kernel, profile_);
     // A kernel may be named like a keyword or one of CUDA's own functions.
     binary.entry = kernel.name.starts_with("accy_") ? kernel.name : text("accy_", kernel.name);
-    std::string source = emit(kernel, binary);
     const int known = nvrtc_.nearest_architecture(architecture_);
+    std::string source = emit(kernel, binary, known);
     // The pipeline's instructions are in no other architecture than their own.
     const std::string target = text(known, kernel.pipeline.maps.empty() ? "" : "a");
     binary.artifact = nvrtc_.compile(source, target, known == architecture_ ? request.format : ArtifactFormat::ptx);

@@ -70,7 +70,8 @@ std::string atomic_suffix(const Instruction& instruction) {
 
 class Emitter {
  public:
-  Emitter(const kir::Kernel& kernel, const jit::Binary& binary) : kernel_(kernel), binary_(binary) {}
+  Emitter(const kir::Kernel& kernel, const jit::Binary& binary, int architecture)
+      : kernel_(kernel), binary_(binary), starts_early_(architecture >= first_early_architecture) {}
 
   std::string run() {
     const bool has_arguments = kernel_.argument_words > 0;
@@ -84,6 +85,8 @@ class Emitter {
          kernel_.resident_groups > 0 ? text(", ", kernel_.resident_groups) : "", ") ", binary_.entry, '(', parameters,
          ") {");
     ++depth_;
+    if (starts_early_)
+      line(R"(asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" : : : "memory");)");
     declare_memories();
     for (ValueId id = 0; id < kernel_.code.size(); ++id) statement(id, kernel_.code[id]);
     close("}");
@@ -154,7 +157,9 @@ class Emitter {
   [[nodiscard]] std::string qualifiers(const Instruction& access) const {
     if (!is_global(access)) return ".shared";
     if (memory_of(access).coherent) return ".volatile.global";
-    return text(".global", access.streaming ? ".cs" : "", memory_of(access).read_only ? ".nc" : "");
+    // A kernel that starts early is already running when its inputs are written.
+    const bool never_changes = memory_of(access).read_only && !starts_early_;
+    return text(".global", access.streaming ? ".cs" : "", never_changes ? ".nc" : "");
   }
 
   /// Lane `lane` of the registers that `vector` names.
@@ -279,12 +284,15 @@ class Emitter {
 
   const kir::Kernel& kernel_;
   const jit::Binary& binary_;
+  bool starts_early_;
   std::string out_{prelude()};
   std::size_t depth_ = 0;
 };
 
 }  // namespace
 
-std::string emit(const kir::Kernel& kernel, const jit::Binary& binary) { return Emitter(kernel, binary).run(); }
+std::string emit(const kir::Kernel& kernel, const jit::Binary& binary, int architecture) {
+  return Emitter(kernel, binary, architecture).run();
+}
 
 }  // namespace accy::backends::cuda

@@ -42,6 +42,9 @@ struct Code final : jit::Code {
     api.check(api.module_load(&loaded, binary.artifact.code.c_str()), "load a kernel");
     module.reset(loaded);
     api.check(api.module_function(&function, loaded, binary.entry.c_str()), "find a kernel in its module");
+    int architecture = 0;
+    api.check(api.function_get(&architecture, FunctionAttribute::virtual_architecture, function), "inspect a kernel");
+    starts_early = architecture >= first_early_architecture;
     if (shared_bytes > 0) {
       api.check(api.function_set(function, FunctionAttribute::dynamic_shared_bytes, static_cast<int>(shared_bytes)),
                 "reserve shared memory");
@@ -52,6 +55,7 @@ struct Code final : jit::Code {
   CUfunc_st* function = nullptr;
   unsigned threads;
   unsigned shared_bytes;
+  bool starts_early = false;
   std::vector<kir::TileMap> maps;
 };
 
@@ -126,9 +130,11 @@ class Stream final : public jit::Stream {
       encode(api_, maps[k], kernel.maps[k], words);
       parameters[1 + k] = &maps[k];
     }
-    api_.check(api_.launch(kernel.function, static_cast<unsigned>(groups), 1, 1, kernel.threads, 1, 1,
-                           kernel.shared_bytes, handle_, words.empty() ? nullptr : parameters, nullptr),
-               "launch a kernel");
+    static constexpr EarlyStart early;
+    const LaunchShape shape{
+        {static_cast<unsigned>(groups), 1, 1}, {kernel.threads, 1, 1}, kernel.shared_bytes, handle_, &early,
+        kernel.starts_early ? 1U : 0U};
+    api_.check(api_.launch(&shape, kernel.function, words.empty() ? nullptr : parameters, nullptr), "launch a kernel");
   }
 
   void upload(jit::Address to, std::span<const std::byte> from) override {

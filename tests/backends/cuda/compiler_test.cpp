@@ -56,11 +56,21 @@ TEST_F(CudaCompiler, GivesPtxForAnArchitectureNewerThanItself) {
 }
 
 TEST_F(CudaCompiler, UsesWideAccessesWithTheirCachePolicies) {
-  const std::string code = ptx(reverse_runs(DType::f32, 4, 64, 1024));
-  for (const char* part : {".target sm_90", ".maxntid 64", "ld.global.nc.v4.f32", "ld.global.cs.nc.v4.f32",
+  const auto ampere = for_architecture(80);
+  const kir::Kernel kernel = reverse_runs(DType::f32, 4, 64, 1024);
+  const std::string code = compile(*ampere, kernel, {.format = ampere->format()}).binary.artifact.code;
+  EXPECT_FALSE(has(code, "griddepcontrol"));
+  for (const char* part : {".target sm_80", ".maxntid 64", "ld.global.nc.v4.f32", "ld.global.cs.nc.v4.f32",
                            "st.global.cs.v4.f32", "ld.volatile.global.v4.f32", "st.shared.v4.f32"}) {
     EXPECT_TRUE(has(code, part)) << part;
   }
+}
+
+TEST_F(CudaCompiler, AKernelThatStartsEarlyWaitsBeforeItLoads) {
+  const std::string code = ptx(reverse_runs(DType::f32, 4, 64, 1024));
+  ASSERT_TRUE(has(code, "ld.global.v4.f32"));
+  EXPECT_LT(code.find("griddepcontrol.wait"), code.find("ld.global"));
+  EXPECT_FALSE(has(code, ".nc"));
 }
 
 TEST_F(CudaCompiler, NeverContracts) {
