@@ -189,6 +189,11 @@ class Expr : public detail::Traced<T, Rank> {
     rebind(value);
     return *this;
   }
+  /// g++ 12 looks this up for an assignment of a `std::array`, and never calls it, so it cannot assert.
+  constexpr Expr& operator=(const Expr& /*value*/) && {
+    this->handle.builder->note(detail::Mistake::assigns_temporary);
+    return *this;
+  }
   template <class X>
   constexpr auto operator=(const X& /*value*/) && {
     this->handle.builder->template refuse<detail::Mistake::assigns_temporary, X>();
