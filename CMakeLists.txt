@@ -3,6 +3,7 @@ project(accy VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Inline array kernels, compiled at run time for CPUs, CUDA and Vulkan")
 
 option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(ACCY_BUILD_COMMAND "Build and install the accy command" ${PROJECT_IS_TOP_LEVEL})
 option(ACCY_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -16,6 +17,9 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(src)
+if(ACCY_BUILD_COMMAND)
+  add_subdirectory(tools)
+endif()
 include(cmake/Install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)

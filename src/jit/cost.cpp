@@ -9,7 +9,13 @@ namespace accy::jit {
 namespace {
 
 Cost cost_of(const PlanStep& step) {
-  return step.invocation.groups == 0 ? Cost{} : Cost{1, step.work.bytes(), step.work.operations};
+  if (step.invocation.groups == 0) return {};
+  const auto is_narrow = [](const Term& term) {
+    return (term.kind == TermKind::load && is_half(term.dtype)) || term.math == Math::tf32_tensor;
+  };
+  const bool is_narrow_product =
+      step.blueprint.schedule.product && std::ranges::any_of(step.blueprint.stage.terms, is_narrow);
+  return {1, step.work.bytes(), step.work.operations, is_narrow_product ? step.work.operations : 0};
 }
 
 }  // namespace
@@ -23,14 +29,16 @@ Cost cost_of(const Plan& plan) {
   Cost total;
   for (const PlanStep& step : plan.steps) {
     const Cost cost = cost_of(step);
-    total = {total.launches + cost.launches, total.bytes + cost.bytes, total.operations + cost.operations};
+    total = {total.launches + cost.launches, total.bytes + cost.bytes, total.operations + cost.operations,
+             total.narrow_operations + cost.narrow_operations};
   }
   return total;
 }
 
 Estimate estimate(const Cost& cost, const Rates& rates) {
   Estimate time{cost.launches * rates.launch_ns, cost.bytes / rates.bytes_per_second * 1e9,
-                cost.operations / rates.operations_per_second * 1e9};
+                (cost.operations - cost.narrow_operations) / rates.operations_per_second * 1e9 +
+                    cost.narrow_operations / rates.narrow_operations_per_second * 1e9};
   time.nanoseconds = time.overhead + std::max(time.memory, time.arithmetic);
   return time;
 }

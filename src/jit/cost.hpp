@@ -14,7 +14,8 @@ struct Plan;
 struct Cost {
   double launches = 0;
   double bytes = 0;
-  double operations = 0;  ///< In additions.
+  double operations = 0;         ///< In additions.
+  double narrow_operations = 0;  ///< Those of them that are in products of 16-bit floats or in TF32.
 };
 
 /// In nanoseconds.

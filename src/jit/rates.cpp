@@ -13,7 +13,8 @@ namespace {
 
 constexpr double Rates::* times[] = {&Rates::launch_ns, &Rates::transfer_ns};
 constexpr double Rates::* speeds[] = {&Rates::bytes_per_second, &Rates::operations_per_second,
-                                      &Rates::upload_bytes_per_second, &Rates::download_bytes_per_second};
+                                      &Rates::narrow_operations_per_second, &Rates::upload_bytes_per_second,
+                                      &Rates::download_bytes_per_second};
 
 constinit std::mutex mutex;
 
@@ -39,9 +40,14 @@ Rates nominal_rates(const DeviceProfile& profile) {
   const double units = profile.compute_units;
   const bool has_groups = profile.supports(Feature::workgroups);
   // A multiprocessor has 128 lanes at 1.5 GHz, and a core two vectors at 2.5 GHz. Each multiplies and adds at once.
-  if (has_groups && !profile.emulated) return {3'000, 20e9 * units, 2 * 128 * 1.5e9 * units, 10'000, 10e9, 10e9};
-  const double lanes = has_groups ? 1 : profile.vector_bytes / 4.0;
-  return {has_groups ? 20'000.0 : 100.0, 10e9 * std::min(units, 10.0), 4 * lanes * 2.5e9 * units, 10'000, 5e9, 5e9};
+  if (has_groups && !profile.emulated) {
+    const double operations = 2 * 128 * 1.5e9 * units;
+    const bool has_matrix_units =
+        profile.supports(Feature::tensor_cores) || profile.supports(Feature::cooperative_matrix);
+    return {3'000, 20e9 * units, operations, (has_matrix_units ? 8 : 1) * operations, 10'000, 10e9, 10e9};
+  }
+  const double operations = 4 * (has_groups ? 1 : profile.vector_bytes / 4.0) * 2.5e9 * units;
+  return {has_groups ? 20'000.0 : 100.0, 10e9 * std::min(units, 10.0), operations, operations, 10'000, 5e9, 5e9};
 }
 
 Rates measured_rates(const DeviceProfile& profile) {

@@ -8,9 +8,10 @@ namespace accy::jit {
 /// In a stored record, 0 stands for one that has not been measured.
 struct Rates {
   double launch_ns = 0;
-  double bytes_per_second = 0;       ///< Of memory beyond the caches.
-  double operations_per_second = 0;  ///< In additions.
-  double transfer_ns = 0;            ///< What a copy to or from the host takes beside its bytes.
+  double bytes_per_second = 0;              ///< Of memory beyond the caches.
+  double operations_per_second = 0;         ///< In additions.
+  double narrow_operations_per_second = 0;  ///< In products of 16-bit floats or in TF32.
+  double transfer_ns = 0;                   ///< What a copy to or from the host takes beside its bytes.
   double upload_bytes_per_second = 0;
   double download_bytes_per_second = 0;
 

@@ -69,7 +69,10 @@ std::string without_case_or_spaces(std::string_view name) {
 
 std::string advice(std::string_view given, std::string_view nouns, std::span<const std::string> valid) {
   const auto distance = [&](const std::string& name) { return llvm::StringRef(name).edit_distance_insensitive(given); };
-  const auto nearest = std::ranges::min_element(valid, {}, distance);
+  // Of two that are as near, one with the same letters in another order is the likelier.
+  const auto nearest = std::ranges::min_element(valid, {}, [&](const std::string& name) {
+    return std::pair(distance(name), !std::ranges::is_permutation(name, given));
+  });
   const bool is_close = nearest != valid.end() && distance(*nearest) <= 2 && distance(*nearest) < given.size();
   return text(is_close ? text("Did you mean ", *nearest, "? ") : "", "The ", nouns, " are ", llvm::join(valid, ", "));
 }

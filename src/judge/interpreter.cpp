@@ -19,14 +19,16 @@ class Interpreter {
   Interpreter(const ir::ProgramView& program, std::vector<Array> buffers, std::span<const Bits> scalars)
       : program_(program), buffers_(std::move(buffers)), scalars_(scalars), values_(program.nodes, buffers_, scalars) {}
 
-  std::vector<Array> run() && {
+  std::vector<Array> run(const Observer& observe) && {
     explaining("a call", [&] { check_arguments(); });
     buffers_.resize(program_.buffers.size());
     const std::vector<std::uint32_t> stages = find_stages();
     for (std::size_t stage = 0; stage <= program_.statements.size(); ++stage) {
       for (ir::NodeId id = 0; id < stages.size(); ++id) {
         const ir::Node& node = program_.nodes[id];
-        if (stages[id] == stage) explaining(info(node.op).name, [&] { values_.evaluate_if_closed(id); });
+        if (stages[id] != stage) continue;
+        explaining(info(node.op).name, [&] { values_.evaluate_if_closed(id); });
+        if (observe) observe(id, values_);
       }
       if (stage < program_.statements.size()) explaining("a store", [&] { execute(program_.statements[stage]); });
     }
@@ -116,9 +118,9 @@ class Interpreter {
 
 }  // namespace
 
-std::vector<Array> interpret(const ir::ProgramView& program, std::vector<Array> buffers,
-                             std::span<const Bits> scalars) {
-  return Interpreter(program, std::move(buffers), scalars).run();
+std::vector<Array> interpret(const ir::ProgramView& program, std::vector<Array> buffers, std::span<const Bits> scalars,
+                             const Observer& observe) {
+  return Interpreter(program, std::move(buffers), scalars).run(observe);
 }
 
 }  // namespace accy::judging

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -40,9 +41,13 @@ struct Array {
   std::vector<Bits> elements{};
 };
 
+class Values;
+/// Is shown each node once, after its operands. One that is in no body has its value by then.
+using Observer = std::function<void(ir::NodeId, const Values&)>;
+
 /// Takes the buffers that are not results, which share no memory, and gives all buffers as the program leaves them,
 /// results included. Throws the `ErrorCode` that a launch must.
 std::vector<Array> interpret(const ir::ProgramView& program, std::vector<Array> buffers,
-                             std::span<const Bits> scalars = {});
+                             std::span<const Bits> scalars = {}, const Observer& observe = {});
 
 }  // namespace accy::judging

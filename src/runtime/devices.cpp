@@ -10,6 +10,7 @@
 #include "jit/log.hpp"
 #include "jit/settings.hpp"
 #include "jit/text.hpp"
+#include "jit/trace/gate.hpp"
 #include "jit/wording.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/survey.hpp"
@@ -157,6 +158,11 @@ Survey survey_devices() {
   };
   find_device(add, survey.skipped);
   return survey;
+}
+
+jit::Rates rates_of(const Device& device) {
+  const jit::InsideJit inside;
+  return jit::rates_of(device.profile());
 }
 
 }  // namespace detail

@@ -5,6 +5,8 @@
 
 #include <accy/runtime/judgement.hpp>
 
+#include "jit/rates.hpp"
+
 namespace accy::detail {
 
 struct Survey {
@@ -13,5 +15,8 @@ struct Survey {
 };
 
 ACCY_EXPORT Survey survey_devices();
+
+/// Those that the cost model uses.
+ACCY_EXPORT jit::Rates rates_of(const Device& device);
 
 }  // namespace accy::detail

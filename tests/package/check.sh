@@ -39,6 +39,13 @@ case $step in
     strays=$(grep -Ev "$allowed" <<<"$needed" || true)
     [[ -z $strays ]] || fail "the library needs:" "$strays"
     ;;
+  command)
+    "$prefix/bin/accy" devices | grep '^cpu: ' || fail "accy devices lists no CPU"
+    "$prefix/bin/accy" judge --size 64
+    status=0
+    "$prefix/bin/accy" judge --no-such-flag || status=$?
+    ((status == 2)) || fail "a mistyped flag gave status $status"
+    ;;
   find_package)
     "$CMAKE" --fresh -S "$here/consumer" -B "$prefix/consumer" -DCMAKE_PREFIX_PATH="$prefix"
     "$CMAKE" --build "$prefix/consumer"

@@ -161,4 +161,24 @@ void Entries::save(std::string_view kind, const Digest& key, std::string_view pa
   }
 }
 
+Entries::Usage Entries::usage() const {
+  Usage usage;
+  if (const auto folder = Folder::find(folder_, Contents::disposable)) {
+    for (const Listed& entry : list_entries(*folder))
+      usage = {usage.entries + 1, usage.bytes + entry.blocks * block_bytes};
+  }
+  return usage;
+}
+
+void Entries::clear() const {
+  const auto folder = Folder::find(folder_, Contents::disposable);
+  if (!folder) return;
+  const auto remove = [&](const std::string& name) {
+    if (unlinkat(folder->handle().descriptor(), name.c_str(), 0) != 0 && errno != ENOENT)
+      throw std::system_error(errno, std::generic_category());
+  };
+  for (const Listed& entry : list_entries(*folder)) remove(entry.name);
+  remove("tally");
+}
+
 }  // namespace accy::jit

@@ -10,8 +10,8 @@
 
 namespace accy::jit {
 
-/// Nothing here throws: a failure is logged, and counts as a miss. A `kind` names the payload's format with its version
-/// and ends the file's name, so that no release meets an entry in a format that it does not know.
+/// Loading and saving never throw: a failure is logged, and counts as a miss. A `kind` names the payload's format with
+/// its version and ends the file's name, so that no release meets an entry in a format that it does not know.
 class Entries {
  public:
   static constexpr std::int64_t usual_capacity = std::int64_t{512} << 20;
@@ -26,6 +26,14 @@ class Entries {
   [[nodiscard]] std::optional<std::string> load(std::string_view kind, const Digest& key) const;
   /// Evicts the entries that were used longest ago when the folder is over its capacity.
   void save(std::string_view kind, const Digest& key, std::string_view payload) const;
+
+  struct Usage {
+    std::int64_t entries = 0;
+    std::int64_t bytes = 0;
+  };
+  /// These two throw if the folder is there and cannot be read.
+  [[nodiscard]] Usage usage() const;
+  void clear() const;
 
  private:
   std::string root_;

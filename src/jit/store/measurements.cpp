@@ -15,13 +15,16 @@ using detail::text;
 
 constexpr std::int64_t largest_amount = std::int64_t{1} << 62;
 
-constexpr std::pair<const char*, double Cost::*> cost_members[] = {
-    {"launches", &Cost::launches}, {"bytes", &Cost::bytes}, {"operations", &Cost::operations}};
+constexpr std::pair<const char*, double Cost::*> cost_members[] = {{"launches", &Cost::launches},
+                                                                   {"bytes", &Cost::bytes},
+                                                                   {"operations", &Cost::operations},
+                                                                   {"narrow_operations", &Cost::narrow_operations}};
 
 constexpr std::pair<const char*, double Rates::*> rate_members[] = {
     {"launch_ns", &Rates::launch_ns},
     {"bytes_per_second", &Rates::bytes_per_second},
     {"operations_per_second", &Rates::operations_per_second},
+    {"narrow_operations_per_second", &Rates::narrow_operations_per_second},
     {"transfer_ns", &Rates::transfer_ns},
     {"upload_bytes_per_second", &Rates::upload_bytes_per_second},
     {"download_bytes_per_second", &Rates::download_bytes_per_second}};
@@ -62,8 +65,8 @@ constinit const DocumentKind measurement_kind{"measurement", ".measured.json",
 constinit const DocumentKind rates_kind{"rate record", ".rates.json", [](const Json& document) { rates_in(document); }};
 
 RecordKey measurement_key(const DeviceProfile& profile, std::string program, std::string size_class) {
-  return {text(profile.identity, ", ", profile.compute_units, " x ", profile.architecture), profile.driver,
-          std::move(program), std::move(size_class)};
+  return {detail::printable(text(profile.identity, ", ", profile.compute_units, " x ", profile.architecture)),
+          detail::printable(profile.driver), std::move(program), std::move(size_class)};
 }
 
 Measurements find_measurements(const RecordKey& key) {

@@ -64,13 +64,14 @@ std::string describe_buffers(const jit::Signature& signature, const jit::Argumen
 std::string describe_cost(const jit::Plan& plan, const jit::Estimate& time, const jit::Rates& rates) {
   constexpr std::string_view bounds[] = {"the overhead of launching", "memory", "arithmetic"};
   const jit::Cost cost = cost_of(plan);
-  return text("expected: about ", duration(time.nanoseconds), ", bound by ",
-              bounds[static_cast<int>(time.bottleneck())], "\n  memory:     ", quantity(cost.bytes, "B"), " at ",
-              quantity(rates.bytes_per_second, "B/s"), " = ", duration(time.memory),
-              ", or less from a cache\n  arithmetic: ", quantity(cost.operations, "op"), " at ",
-              quantity(rates.operations_per_second, "op/s"), " = ", duration(time.arithmetic),
-              ", where an op is one addition's work\n  overhead:   ", counted(cost.launches, "launch", "launches"),
-              " at ", duration(rates.launch_ns), "\n");
+  return text(
+      "expected: about ", duration(time.nanoseconds), ", bound by ", bounds[static_cast<int>(time.bottleneck())],
+      "\n  memory:     ", quantity(cost.bytes, "B"), " at ", quantity(rates.bytes_per_second, "B/s"), " = ",
+      duration(time.memory), ", or less from a cache\n  arithmetic: ", quantity(cost.operations, "op"), " at ",
+      quantity(time.arithmetic > 0 ? cost.operations / time.arithmetic * 1e9 : rates.operations_per_second, "op/s"),
+      " = ", duration(time.arithmetic),
+      ", where an op is one addition's work\n  overhead:   ", counted(cost.launches, "launch", "launches"), " at ",
+      duration(rates.launch_ns), "\n");
 }
 
 std::string describe_program(const Form& form) {

@@ -8,11 +8,9 @@
 #include "runtime/launch/kernel_state.hpp"
 
 namespace accy::detail {
+namespace {
 
-const CheckedOptions* check_options(const Options& options) {
-  CheckedOptions checked{options.specialize, options.reproducible, options.vendor_libraries,
-                         jit::ScheduleText::from_option(jit::ScheduleKind::scan, options.scan_schedule),
-                         jit::ScheduleText::from_option(jit::ScheduleKind::row_pipeline, options.row_schedule)};
+const CheckedOptions* one_copy_of(CheckedOptions checked) {
   checked.key = text(int{checked.specialize}, int{checked.reproducible}, int{checked.vendor_libraries}, ";",
                      checked.scan_schedule ? checked.scan_schedule->text() : "", ";",
                      checked.row_schedule ? checked.row_schedule->text() : "");
@@ -22,6 +20,19 @@ const CheckedOptions* check_options(const Options& options) {
   static auto& known = *new std::map<std::string, CheckedOptions>;
   const std::scoped_lock lock(mutex);
   return &known.try_emplace(checked.key, checked).first->second;
+}
+
+}  // namespace
+
+const CheckedOptions* check_options(const Options& options) {
+  return one_copy_of({options.specialize, options.reproducible, options.vendor_libraries,
+                      jit::ScheduleText::from_option(jit::ScheduleKind::scan, options.scan_schedule),
+                      jit::ScheduleText::from_option(jit::ScheduleKind::row_pipeline, options.row_schedule)});
+}
+
+const CheckedOptions* without_specialization(CheckedOptions options) {
+  options.specialize = false;
+  return one_copy_of(std::move(options));
 }
 
 const CheckedOptions& options_or_default(const CheckedOptions* options) {

@@ -20,5 +20,6 @@ struct CheckedOptions {
 };
 
 const CheckedOptions& options_or_default(const CheckedOptions* options);
+const CheckedOptions* without_specialization(CheckedOptions options);
 
 }  // namespace accy::detail

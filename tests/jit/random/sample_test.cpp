@@ -1,0 +1,71 @@
+// The judge's samples of random programs, against the interpreter on the whole of each.
+#include "judge/sample.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cstring>
+
+#include "jit/layout.hpp"
+#include "jit/random/generator.hpp"
+
+namespace accy::testing {
+namespace {
+
+using namespace judging;
+
+std::vector<std::byte> packed(DType dtype, const std::vector<Bits>& elements) {
+  std::vector<std::byte> bytes(elements.size() * size_of(dtype));
+  for (std::size_t k = 0; k < elements.size(); ++k)
+    std::memcpy(&bytes[k * size_of(dtype)], &elements[k], size_of(dtype));
+  return bytes;
+}
+
+Array part_of(const Array& array, const Selection& selection) {
+  const std::vector<std::byte> bytes = packed(array.dtype, array.elements);
+  HostView view{array.dtype, bytes.data(), array.shape, array.shape};
+  jit::set_row_major(view.shape, view.strides);
+  return select(view, selection);
+}
+
+/// Whether the sample left anything out.
+bool check_sample(const RandomCase& test) {
+  const std::vector<std::byte> block = packed(test.dtype, test.block);
+  std::vector<Array> whole;
+  std::vector<jit::GivenBuffer> given;
+  for (const auto& [shape, strides, offset] : test.buffers) {
+    const std::byte* first = block.data() + offset * size_of(test.dtype);
+    whole.push_back(select({test.dtype, first, shape, strides}, Selection(shape.size())));
+    given.push_back({reinterpret_cast<std::uintptr_t>(first), shape, strides});
+  }
+  const jit::Signature& signature = *test.program.signature;
+  const Sample sample =
+      sample_of(test.program, infer_shapes(test.program, bind_arguments(signature, given, test.scalars)), 0);
+
+  std::vector<Array> parts;
+  for (std::size_t k = 0; k < sample.buffers.size() && sample.parameters[k].role != ir::BufferRole::result; ++k) {
+    const auto& [original, selection, table] = sample.buffers[k];
+    parts.push_back(table.empty() ? part_of(whole[original], selection) : Array::of({std::ssize(table)}, table));
+  }
+  whole = interpret(test.program.view(), whole, test.scalars);
+  parts = interpret(sample.view(signature), parts, test.scalars);
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    if (sample.parameters[k].role == ir::BufferRole::in) continue;
+    EXPECT_TRUE(parts[k] == part_of(whole[sample.buffers[k].original], sample.buffers[k].selection));
+  }
+  return sample.is_partial;
+}
+
+TEST(Samples, GiveTheElementsThatTheWholeProgramDoes) {
+  for (const Repertoire repertoire : {Repertoire::arrays, Repertoire::algorithms}) {
+    int partial = 0;
+    for (std::uint32_t seed = 0; seed < 300; ++seed) {
+      const RandomCase test = random_case(seed, repertoire);
+      SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_string(test.program));
+      EXPECT_NO_THROW(partial += check_sample(test) ? 1 : 0);
+    }
+    EXPECT_GT(partial, 30);
+  }
+}
+
+}  // namespace
+}  // namespace accy::testing
