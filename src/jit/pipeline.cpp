@@ -1,6 +1,7 @@
 // Every stage after extraction, in order.
 //
 //   shapes -> fuse -> schedule -> abstract    for each new layout of a call, in microseconds
+//   threads                                   in their place, for a Group kernel
 //   skeleton -> lower -> emit and compile     for each new blueprint, in milliseconds
 #include "jit/pipeline.hpp"
 
@@ -11,6 +12,7 @@
 #include "jit/schedule/tiled_stencils.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/text.hpp"
+#include "jit/threads/plan.hpp"
 #include "jit/timeline.hpp"
 #include "jit/wording.hpp"
 
@@ -31,6 +33,13 @@ std::string show_stages(const Fusion& fusion) {
   return out;
 }
 
+std::string show_groups(std::int64_t groups) { return text(groups, groups == 1 ? " group" : " groups"); }
+
+std::string show_work(const Work& work) {
+  return text("reads ", quantity(work.bytes_read, "B"), ", writes ", quantity(work.bytes_written, "B"), ", computes ",
+              quantity(work.operations, "op"));
+}
+
 std::string show_launches(const std::vector<Launch>& launches, bool with_terms) {
   std::string out;
   for (std::size_t k = 0; k < launches.size(); ++k) {
@@ -39,11 +48,9 @@ std::string show_launches(const std::vector<Launch>& launches, bool with_terms) 
     const auto extent = [&](std::size_t axis) { return launch.stage.axes[axis].extent.value; };
     const int phases = launch.stage.phase_count();
     out += text("  launch ", k + 1, ": ", extent(batch_axis) * extent(row_axis), " x ", extent(column_axis),
-                " points in ", launch.groups(), launch.groups() == 1 ? " group" : " groups",
-                phases == 0 ? "" : text(", reduced in ", phases, phases == 1 ? " pass" : " passes"), "\n    reads ",
-                quantity(work.bytes_read, "B"), ", writes ", quantity(work.bytes_written, "B"), ", computes ",
-                quantity(work.operations, "op"), "\n    ", to_string(launch.schedule), "\n",
-                with_terms ? to_string(launch.stage) : "");
+                " points in ", show_groups(launch.groups()),
+                phases == 0 ? "" : text(", reduced in ", phases, phases == 1 ? " pass" : " passes"), "\n    ",
+                show_work(work), "\n    ", to_string(launch.schedule), "\n", with_terms ? to_string(launch.stage) : "");
   }
   return out;
 }
@@ -74,10 +81,28 @@ std::vector<Launch> schedule_all(Fusion& fusion, const ScheduleContext& context)
   return launches;
 }
 
+Plan plan_per_thread(const Program& program, const Arguments& arguments, const ScheduleContext& context, Dump& dump,
+                     std::string* account) {
+  GroupLaunch launch = dump.stage(
+      "threads", [&] { return plan_groups(program, arguments, context); },
+      [](const GroupLaunch& planned) { return to_string(*planned.blueprint.thread_code); });
+  if (account != nullptr) {
+    *account = text("  launch 1: ", show_groups(launch.invocation.groups), "\n    at a guess, ", show_work(launch.work),
+                    "\n    ", launch.description, "\n");
+  }
+  Plan plan{.key = launch.blueprint.key(),
+            .work = 1 + launch.work.bytes() + launch.work.operations,
+            .schedule = launch.description};
+  plan.steps.push_back(
+      {std::move(launch.blueprint), plan.key, std::move(launch.invocation), launch.work, plan.schedule});
+  return plan;
+}
+
 }  // namespace
 
 Plan make_plan(const Program& written, const Program& extracted, const Arguments& arguments,
                const ScheduleContext& context, Dump& dump, std::string* account) {
+  if (written.is_per_thread()) return plan_per_thread(extracted, arguments, context, dump, account);
   Plan plan;
   for (const Shape& result : infer_shapes(written, arguments).results) plan.results.push_back(values_of(result));
 
@@ -118,7 +143,8 @@ bool runs_alike(const Plan& a, const Plan& b) {
 Binary compile(const Blueprint& blueprint, const Compiler& compiler, const Attributes& attributes, Dump& dump) {
   const auto show = [](const kir::Kernel& kernel) { return to_string(kernel); };
   const auto build = [&] {
-    kir::Kernel kernel = build_kernel(blueprint);
+    kir::Kernel kernel =
+        blueprint.thread_code ? build_group_kernel(blueprint, compiler.profile()) : build_kernel(blueprint);
     kernel.attributes = attributes;
     if (attributes.contains(symbol_attribute)) kernel.name += text("_", attributes.at(symbol_attribute));
     kir::verify(kernel);

@@ -5,6 +5,7 @@
 #include <accy/ir/products.hpp>
 
 #include "jit/text.hpp"
+#include "jit/threads/printer.hpp"
 #include "jit/wording.hpp"
 
 namespace accy::jit {
@@ -89,6 +90,7 @@ std::string describe(const Signature& signature, const ir::Node& node) {
 }
 
 std::string to_string(const Program& program) {
+  if (program.is_per_thread()) return thread_listing(program);
   std::string out;
   for (std::size_t id = 0; id < program.nodes.size(); ++id) {
     const ir::Node& node = program.nodes[id];

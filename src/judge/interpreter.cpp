@@ -7,6 +7,7 @@
 
 #include "jit/text.hpp"
 #include "judge/arrays.hpp"
+#include "judge/threads.hpp"
 #include "judge/values.hpp"
 
 namespace accy::judging {
@@ -19,8 +20,12 @@ class Interpreter {
   Interpreter(const ir::ProgramView& program, std::vector<Array> buffers, std::span<const Bits> scalars)
       : program_(program), buffers_(std::move(buffers)), scalars_(scalars), values_(program.nodes, buffers_, scalars) {}
 
-  std::vector<Array> run(const Observer& observe) && {
+  std::vector<Array> run(const Observer& observe, int subgroup_size) && {
     explaining("a call", [&] { check_arguments(); });
+    if (program_.is_per_thread()) {
+      explaining("a call", [&] { run_threads(program_, buffers_, scalars_, subgroup_size); });
+      return std::move(buffers_);
+    }
     buffers_.resize(program_.buffers.size());
     const std::vector<std::uint32_t> stages = find_stages();
     for (std::size_t stage = 0; stage <= program_.statements.size(); ++stage) {
@@ -119,8 +124,8 @@ class Interpreter {
 }  // namespace
 
 std::vector<Array> interpret(const ir::ProgramView& program, std::vector<Array> buffers, std::span<const Bits> scalars,
-                             const Observer& observe) {
-  return Interpreter(program, std::move(buffers), scalars).run(observe);
+                             const Observer& observe, int subgroup_size) {
+  return Interpreter(program, std::move(buffers), scalars).run(observe, subgroup_size);
 }
 
 }  // namespace accy::judging

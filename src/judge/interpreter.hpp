@@ -46,8 +46,9 @@ class Values;
 using Observer = std::function<void(ir::NodeId, const Values&)>;
 
 /// Takes the buffers that are not results, which share no memory, and gives all buffers as the program leaves them,
-/// results included. Throws the `ErrorCode` that a launch must.
+/// results included. Throws the `ErrorCode` that a launch must. A Group kernel is not observed, and runs with
+/// subgroups of that size.
 std::vector<Array> interpret(const ir::ProgramView& program, std::vector<Array> buffers,
-                             std::span<const Bits> scalars = {}, const Observer& observe = {});
+                             std::span<const Bits> scalars = {}, const Observer& observe = {}, int subgroup_size = 32);
 
 }  // namespace accy::judging

@@ -1,5 +1,8 @@
 // Mistakes that must each give exactly one compile error. The comment after a case's name has words from that error.
 // With no case chosen, the file compiles.
+#include <array>
+#include <memory>
+
 #include <accy/accy.hpp>
 
 using namespace accy;
@@ -101,6 +104,47 @@ constexpr auto body = kernel<"body">([](In<float, 1> x, In<int, 1> n, In<float, 
 #endif
 });
 
+constexpr auto per_thread =
+    kernel<"per_thread">([](Group<64> g, In<float, 1> x, Shared<float, 64> tile, Out<float, 1> y) {
+      auto t = g.local_id();
+      auto v = x(t);
+#if defined(barrier_in_branch)  // a barrier stands under a condition or in a loop that may differ between the threads
+      g.if_(t < 32, [&] { g.barrier(); });
+#elif defined(barrier_after_loaded_condition)  // a barrier stands under a condition
+      g.if_(v > 0, [] {}, [&] { g.barrier(); });
+#elif defined(barrier_in_uneven_loop)          // a barrier stands under a condition or in a loop
+      g.for_(t, x.shape(0), 64, [&](Index) { g.barrier(); });
+#elif defined(shuffle_in_branch)               // may differ between the threads of a subgroup
+      g.if_(t < 3, [&] { y.at(t) = g.shuffle(v, 0); });
+#elif defined(assigns_outer_variable)          // a value escapes its branch or loop
+      g.if_(t < 3, [&] { v = v + 1; });
+#elif defined(rebinds_to_outer_value)          // a value escapes its branch or loop
+      auto other = x(0);
+      g.if_(t < 3, [&] { v = other; });
+#elif defined(carries_value_out)               // a value escapes its branch or loop
+      std::array<Expr<float, 0>, 1> kept{v};
+      g.if_(t < 3, [&] { std::construct_at(kept.data(), v * 2); });
+      y.at(0) = kept[0];
+#elif defined(branch_returns_value)            // keep results in a g.var
+      g.if_(t < 3, [&] { return v; });
+#elif defined(branch_on_number)                // the condition of if_, while_ or a vote must be bool
+      g.if_(t, [] {});
+#elif defined(reduces_in_group)                // a Group kernel works on single elements
+      y.at(t) = sum(x);
+#elif defined(assigns_array_in_group)          // a Group kernel works on single elements
+      y = 0;
+#elif defined(writes_element_of_in)            // an In cannot be written
+      x.at(t) = v;
+#elif defined(atomic_bits_of_float)            // needs integer elements
+      atomic_or(y.at(t), v);
+#elif defined(fourth_dimension)                // a group's dimensions are 0, 1 and 2
+      y.at(g.local_id(3)) = v;
+#endif
+      tile.at(t) = v;
+      g.if_(g.group_id() < x.shape(0) && x(0) > 0, [&] { g.barrier(); });
+      y.at(t) = tile(t);
+    });
+
 void host(const Tensor<float, 1>& x, const Tensor<double, 1>& wide, const Tensor<float, 2>& m,
           const Tensor<const float, 1>& fixed, Tensor<float, 1> y) {
 #if defined(passes_other_type)  // element type differs from its parameter's
@@ -135,7 +179,20 @@ void host(const Tensor<float, 1>& x, const Tensor<double, 1>& wide, const Tensor
   kernel<"k(a)">([](In<float, 1> a, Out<float, 1> b) { b = a; })(x, y);
 #elif defined(inline_operator_captures)  // in an inline expression cannot capture
   y = eval(scan(x, axis<0>, 0, [&](auto a, auto b) { return a + b + y.size(); }));
+#elif defined(calls_group_kernel)        // runs with .launch(groups(n), arguments...)
+  per_thread(x, y);
+#elif defined(launches_array_kernel)     // runs with .launch(groups(n), arguments...)
+  scale.launch(groups(1), 2, x, y);
+#elif defined(shared_without_group)      // only such a kernel has Shared parameters
+  kernel<"k">([](Shared<float, 4>) {})();
+#elif defined(element_without_group)     // for a kernel whose first parameter is a Group
+  kernel<"k">([](Out<float, 1> a) { a.at(0) = 1; })(y);
+#elif defined(subgroups_of_small_group)  // threads are a multiple of 32
+  kernel<"k">([](Group<20> g, Out<int, 1> a) { a.at(g.lane_id()) = 1; });
+#elif defined(atomic_on_bytes)           // an integer of 32 or 64 bits, float or double
+  kernel<"k">([](Group<1>, Out<std::uint8_t, 1> a) { atomic_add(a.at(0), 1); });
 #else
+  per_thread.launch(groups(1), fixed, y);
   scale(2, fixed, y);
   y = eval(x + cast<float>(wide) + sum(m, axis<0>));
 #endif

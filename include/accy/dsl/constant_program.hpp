@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include <accy/dsl/builder.hpp>
+#include <accy/dsl/builder_threads.hpp>
 #include <accy/ir/descriptor.hpp>
 #include <accy/ir/embedded.hpp>
 #include <accy/ir/list.hpp>

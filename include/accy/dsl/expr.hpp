@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <accy/dsl/builder.hpp>
+#include <accy/dsl/builder_threads.hpp>
 #include <accy/dsl/number.hpp>
 
 namespace accy {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include <accy/dsl/builder.hpp>
+#include <accy/dsl/builder_threads.hpp>
 #include <accy/export.hpp>
 #include <accy/ir/descriptor.hpp>
 #include <accy/runtime/call.hpp>

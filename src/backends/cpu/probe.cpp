@@ -158,6 +158,9 @@ DeviceProfile probe(const InstructionSet& instructions) {
       std::min(memory, leading_number(read_line("/sys/fs/cgroup/memory.max")).value_or(memory));
   profile.limits.allocation_bytes = profile.limits.memory_bytes;
   profile.limits.shared_bytes = 64 << 20;
+  // A Group kernel runs as loops over vectors, so these are a choice: the sizes that most GPU code is written for.
+  profile.limits.threads_per_group = 1024;
+  profile.subgroup_size = 32;
 
   const std::vector<int> cores = allowed_cores();
   profile.compute_units = count_threads(static_cast<std::int64_t>(cores.size()));

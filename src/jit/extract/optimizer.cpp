@@ -10,6 +10,7 @@
 #include "jit/extract/scopes.hpp"
 #include "jit/extract/selection.hpp"
 #include "jit/text.hpp"
+#include "jit/threads/lifetimes.hpp"
 
 namespace accy::jit {
 namespace {
@@ -148,7 +149,7 @@ Extraction Optimizer::extract(const ExtractionContext& context) const {
   const DeviceProfile& profile = context.profile != nullptr ? *context.profile : conservative;
   std::vector<ClassId> roots;
   for (const ir::Statement& statement : written_.statements) {
-    if (statement.kind == ir::StatementKind::store) roots.push_back(graph_->find(statement.value));
+    if (statement.kind != ir::StatementKind::check) roots.push_back(graph_->find(statement.value));
   }
   const auto selection = select_forms(price_forms(*graph_, *written_.signature, profile), roots, context);
   if (!selection) refuse(written_, profile);
@@ -159,7 +160,9 @@ Extraction Optimizer::extract(const ExtractionContext& context) const {
   const auto is_open = [&](const ir::Statement& statement) {
     return !scopes.is_closed(statement.value) || (statement.target != no_node && !scopes.is_closed(statement.target));
   };
-  if (std::ranges::any_of(chosen.statements, is_open)) return {written_, {}, selection->cost};
+  if (chosen.is_per_thread() ? !Lifetimes(chosen).are_kept() : std::ranges::any_of(chosen.statements, is_open)) {
+    return {written_, {}, selection->cost};
+  }
   return {std::move(chosen), rules_behind(*graph_, *selection), selection->cost};
 }
 

@@ -51,6 +51,7 @@ class Inference {
       shapes_.nodes.push_back(shape_of(id));
       shapes_.numbers[id] = number_of(program.nodes[id]);
     }
+    if (program.is_per_thread()) return;
     for (const ir::Statement& statement : program.statements) shapes_.statements.push_back(shape_of(statement));
   }
 
@@ -399,6 +400,7 @@ std::optional<Size> broadcast(Size a, Size b) {
 Shapes infer_shapes(const Program& program, const Arguments& arguments) { return Inference(program, arguments).take(); }
 
 std::vector<std::uint32_t> shaping_scalars(const Program& program) {
+  if (program.is_per_thread()) return {0, 1, 2};  // The numbers of groups.
   std::vector<bool> shapes(program.nodes.size());
   // The bounds of a counter that indexes an array say where a stencil's border ends.
   const Variables variables(program);

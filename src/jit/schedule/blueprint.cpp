@@ -5,6 +5,8 @@
 #include <bit>
 #include <map>
 
+#include "jit/kir/kernel.hpp"
+
 namespace accy::jit {
 namespace {
 
@@ -35,6 +37,15 @@ class KeyWriter {
   std::string key_;
 };
 
+void write_code(KeyWriter& write, const kir::Kernel& kernel) {
+  write(kernel.argument_words, kernel.memories.size());
+  for (const kir::Memory& m : kernel.memories) write(m.space, m.element, m.word, m.count, m.read_only);
+  for (const kir::Instruction& i : kernel.code) {
+    write(i.kind, i.op, i.math, i.unchecked, i.type.element, i.memory, i.payload, i.operands.size());
+    for (const kir::ValueId operand : i.operands) write(operand);
+  }
+}
+
 }  // namespace
 
 std::string Blueprint::key() const {
@@ -63,6 +74,7 @@ std::string Blueprint::key() const {
     write(store.view, store.position, store.value, store.alignment, store.streaming, store.interior, store.guard + 1,
           store.extent);
   write(stage.loop_limit);
+  if (thread_code) write_code(write, *thread_code);
   return write.take();
 }
 

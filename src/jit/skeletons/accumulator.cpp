@@ -1,15 +1,12 @@
 // Builds the additions that a device lacks from the atomics that it has.
 #include "jit/skeletons/accumulator.hpp"
 
-#include "jit/kir/math/bits.hpp"
+#include "jit/kir/atomics.hpp"
 
 namespace accy::jit {
 namespace {
 
 using ir::Op;
-
-/// A sum with an f32 this large is never subnormal, and is not changed by a subnormal.
-constexpr double absorbs_subnormals = 0x1p-100;
 
 }  // namespace
 
@@ -39,15 +36,7 @@ Accumulator::Accumulator(kir::Builder& builder, kir::Memory memory, Addition add
 }
 
 void Accumulator::add_by_exchange(Value index, Value value) const {
-  const kir::Local seen = builder_.local(builder_.integer({integer_dtype(size_of(type_), false)}, 0));
-  const auto loses = [&] {
-    const Value expected = seen.get();
-    const Value sum = kir::math::as_unsigned(builder_.bit_cast(expected, type_) + value);
-    const Value found = builder_.compare_exchange(bits_, index, expected, sum);
-    seen.set(found);
-    return not_equal(found, expected);
-  };
-  builder_.while_(loses, [] {});
+  kir::atomic_by_exchange(Op::add, bits_, index, value);
 }
 
 void Accumulator::add(Value index, Value value) const {
@@ -57,7 +46,7 @@ void Accumulator::add(Value index, Value value) const {
     case Addition::atomic: return atomic();
     case Addition::exchange: return add_by_exchange(index, value);
     case Addition::flushing:
-      return builder_.if_(kir::math::abs(value) < absorbs_subnormals, [&] { add_by_exchange(index, value); }, atomic);
+      return builder_.if_(kir::may_meet_subnormals(value), [&] { add_by_exchange(index, value); }, atomic);
     case Addition::by_words: {
       const Value low_word = builder_.cast(index, DType::i64) * 2;
       const Value low = builder_.cast(value, DType::u32);

@@ -85,7 +85,7 @@ bool are_promising(const Program& program, std::span<const Fact> facts) {
     learned[id] = node.op == ir::Op::scalar && std::ranges::count(facts, extents + node.payload, &Fact::field) != 0;
     for (int k = 0; is_elementwise(node.op) && k < info(node.op).arity; ++k) {
       if (!learned[node.operands[k]]) continue;
-      if (node.rank > 0 && info(node.op).cost >= costly) return true;
+      if ((node.rank > 0 || program.is_per_thread()) && info(node.op).cost >= costly) return true;
       learned[id] = node.rank == 0;
     }
   }
@@ -122,6 +122,14 @@ Digest digest_of(const Program& program) {
   }
   for (const ir::Statement& s : program.statements) {
     form += text("statement ", static_cast<int>(s.kind), " ", s.buffer, " ", s.target, " ", s.value, "\n");
+    if (program.is_per_thread()) form += text(info(s.op).name, s.is_shared ? " shared\n" : "\n");
+  }
+  if (program.is_per_thread()) {
+    const ir::GroupSize group = program.signature->group;
+    form += text("group ", group.x, " ", group.y, " ", group.z, "\n");
+    for (const auto& [array, position] : program.signature->shared) {
+      form += text("shared ", array.dtype, std::span(array.extents, array.rank), "\n");
+    }
   }
   return digest_of({form});
 }

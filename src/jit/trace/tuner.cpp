@@ -14,13 +14,19 @@ constexpr std::pair<int Tuning::*, std::string_view> choices[] = {{&Tuning::thre
 
 }  // namespace
 
-std::vector<Tuning> changes_to_try(const Schedule& schedule) {
+std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
+  const Schedule& schedule = blueprint.schedule;
   std::vector<Tuning> changes;
   const auto vary = [&](int Tuning::* choice, int current, std::initializer_list<int> values) {
     for (const int value : values) {
       if (value > 0 && value != current) changes.emplace_back().*choice = value;
     }
   };
+  if (blueprint.thread_code) {
+    // The author has chosen all but how many threads share a vector on a CPU.
+    if (schedule.lanes > 1) vary(&Tuning::lanes, schedule.lanes, {8, 32});
+    return changes;
+  }
   const auto vary_streaming = [&] { changes.insert(changes.end(), {{.streaming = true}, {.streaming = false}}); };
   // The rows of a tile, where 1 stores the producers instead.
   const auto vary_staging = [&] {

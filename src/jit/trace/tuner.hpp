@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "jit/schedule/schedule.hpp"
+#include "jit/schedule/blueprint.hpp"
 
 namespace accy::jit {
 
 /// Each sets one choice, and the most promising comes first. A skeleton joins the search by listing its own here.
-std::vector<Tuning> changes_to_try(const Schedule& schedule);
+std::vector<Tuning> changes_to_try(const Blueprint& blueprint);
 
 /// `base` with the choices that `change` sets.
 Tuning with_change(Tuning base, const Tuning& change);

@@ -16,7 +16,7 @@ Executable::Executable(const jit::Signature& signature, const jit::Plan& plan, s
   for (std::size_t k = 0; k < plan.steps.size(); ++k) {
     const jit::Invocation& invocation = plan.steps[k].invocation;
     if (invocation.groups == 0) continue;
-    if (plan.steps[k].blueprint.stage.may_fault()) fault_name_ = std::make_shared<const std::string>(signature.name);
+    if (plan.steps[k].blueprint.may_fault()) fault_name_ = std::make_shared<const std::string>(signature.name);
     Step& step = steps_.emplace_back(Step{&variant_->modules[k]->code(), invocation.groups, invocation.words, {}});
     for (const auto [word, source] : invocation.patches) step.patches.push_back({word, source, invocation.words[word]});
     if (jit::timeline::enabled()) {

@@ -43,7 +43,7 @@ Site::Site(DeviceKernel& part, const CheckedOptions& options, const std::string&
     generic_tuning_ = best_tuning_ = record->tuning;
     jit::log(part.label(), "size class ", size_class, " has a tuning record: ", to_string(record->tuning));
   } else if (!plan.steps.empty() && !options.row_schedule) {
-    const std::vector<jit::Tuning> changes = changes_to_try(plan.main_step().blueprint.schedule);
+    const std::vector<jit::Tuning> changes = changes_to_try(plan.main_step().blueprint);
     untried_changes_.assign(changes.begin(), changes.end());
   }
 }
