@@ -169,6 +169,7 @@ int main(int count, char** arguments) try {
       {"n_body", machine.with_ranks<1, 1, 1, 1, 1, 1, 1>(n_body)},
       {"sort", machine.with_types<Keys, Keys>(sort_keys)},
   };
+  all.merge(bench::workgroup_kernels(machine));
   bench::serve(machine, all);
 } catch (const Error& error) {
   std::cerr << error.what() << '\n';

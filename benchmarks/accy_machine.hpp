@@ -57,4 +57,6 @@ class AccyMachine : public Machine {
   std::vector<accy::Tensor<float, 1>> tensors_;
 };
 
+Implementations workgroup_kernels(const AccyMachine& machine);
+
 }  // namespace bench

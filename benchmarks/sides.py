@@ -43,6 +43,7 @@ def environment(threads: int, cache: Path) -> dict[str, str]:
     defaults = {"TORCHINDUCTOR_VEC_ISA_OK": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1", "THP_MEM_ALLOC_ENABLE": "1"}
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
     fixed = {name: str(threads) for name in ("ACCY_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "HL_NUM_THREADS")}
+    fixed |= {"POCL_MAX_PTHREAD_COUNT": str(threads), "POCL_CACHE_DIR": str(cache / "pocl")}
     fixed |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
     return defaults | inherited | fixed | {"TORCHINDUCTOR_CACHE_DIR": str(cache / "inductor")}
 
@@ -94,7 +95,7 @@ def _cuda_peer(name: str, group: str, source: str, cache: Path, library: str = "
 
 def _torch_peer(name: str, device: str, mode: str) -> Side:
     missing = "" if importlib.util.find_spec("torch") else f"{sys.executable} has no PyTorch"
-    groups = ("arrays", "products") if device == "cpu" else ()
+    groups = ("arrays", "products") if device == "cpu" else ("arrays", "algorithms", "products")
     return Side(name, [sys.executable, str(HERE / "torch_side.py"), device, mode], groups=groups, missing=missing)
 
 
@@ -112,12 +113,14 @@ def all_sides(kind: str, accy: Path, cache: Path) -> list[Side]:
             _openblas_peer(cache),
             _cpu_peer("Eigen", "products", "eigen_products", cache, ["-idirafter", "/usr/include/eigen3"], []),
             _cpu_peer("oneDNN", "products", "onednn", cache, [], ["-ldnnl"]),
+            _cpu_peer("PoCL", "workgroups", "opencl", cache, [], ["-lOpenCL"]),
         ]
     else:
         sides += [
             _cuda_peer("CUDA C++", "arrays", "cuda", cache),
             _cuda_peer("CUDA C++", "algorithms", "cuda_algorithms", cache),
             _cuda_peer("cuBLASLt", "products", "cublaslt", cache, "-lcublasLt"),
+            _cuda_peer("CUDA C++", "workgroups", "cuda_workgroups", cache),
         ]
     return [*sides, _torch_peer("torch.compile", devices[0], "compiled"), _torch_peer("PyTorch", devices[0], "eager")]
 

@@ -150,8 +150,23 @@ _PRODUCTS = {
     ),
 }
 
+_SUM_SHARE = 4096  # As in harness/workgroups.hpp.
+
+_WORKGROUPS = {
+    "tiled_transpose": Workload(_IMAGES, lambda r, c: [Operand((r, c)), output(c, r)], gpu_sizes=_SQUARE),
+    "shared_histogram": Workload(
+        [(1 << 24,), (12_500_003,)],
+        lambda n: [integers(n, 256), Operand((256,), 0, 1, written=True, integer=True)],
+        gpu_sizes=_LONG,
+    ),
+    "block_sum": Workload(_LONG, lambda n: [Operand((n,)), output(math.ceil(n / _SUM_SHARE))]),
+    "tiled_n_body": Workload(
+        [(1 << 13,), (6007,)], _ALGORITHMS["n_body"].operands, gpu_sizes=[(1 << 16,), (25_013,)], rereads=True
+    ),
+}
+
 # A peer serves whole groups, and is compiled only if a case of one of them is chosen.
-GROUPS = {"arrays": _ARRAYS, "algorithms": _ALGORITHMS, "products": _PRODUCTS}
+GROUPS = {"arrays": _ARRAYS, "algorithms": _ALGORITHMS, "products": _PRODUCTS, "workgroups": _WORKGROUPS}
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ using Formulas = std::map<std::string, Outputs (*)(const Case&)>;
 
 double gelu_tanh(double x);
 
-/// Those of scans, stencils, loops, gather, scatter and sort.
+/// Those of scans, stencils, loops, gather, scatter, sort and the workgroup kernels.
 Formulas algorithm_formulas();
 /// Those of matrix products and convolutions.
 Formulas product_formulas();

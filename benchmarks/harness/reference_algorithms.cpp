@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "harness/reference.hpp"
+#include "harness/workgroups.hpp"
 
 namespace bench {
 namespace {
@@ -143,6 +144,21 @@ Outputs sort(const Case& which) {
   }}};
 }
 
+Outputs tiled_transpose(const Case& which) {
+  return {{[&x = which.operands[0], rows = which.rows(), columns = which.columns()](Index k) {
+    return x[k % rows * columns + k / rows];
+  }}};
+}
+
+Outputs block_sum(const Case& which) {
+  const auto at = [&x = which.operands[0]](Index block) {
+    double total = 0;
+    for (Index k = block * sum_share; k < std::min((block + 1) * sum_share, x.size()); ++k) total += x[k];
+    return total;
+  };
+  return {{at, std::sqrt(sum_share)}};
+}
+
 }  // namespace
 
 Formulas algorithm_formulas() {
@@ -157,7 +173,11 @@ Formulas algorithm_formulas() {
           {"row_gather", row_gather},
           {"mandelbrot", mandelbrot},
           {"n_body", n_body},
-          {"sort", sort}};
+          {"sort", sort},
+          {"tiled_transpose", tiled_transpose},
+          {"shared_histogram", histogram},
+          {"block_sum", block_sum},
+          {"tiled_n_body", n_body}};
 }
 
 }  // namespace bench
