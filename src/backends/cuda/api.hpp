@@ -96,7 +96,8 @@ struct Api {
 
   Status (*allocate)(DevicePointer*, std::size_t) = library["cuMemAlloc_v2"];
   Status (*release)(DevicePointer) = library["cuMemFree_v2"];
-  Status (*pointer_attribute)(void*, PointerAttribute, DevicePointer) = library["cuPointerGetAttribute"];
+  Status (*pointer_attributes)(unsigned count, const PointerAttribute*, unsigned* const* values,
+                               DevicePointer) = library["cuPointerGetAttributes"];
   Status (*upload)(DevicePointer, const void*, std::size_t, CUstream_st*) = library["cuMemcpyHtoDAsync_v2"];
   Status (*download)(void*, DevicePointer, std::size_t, CUstream_st*) = library["cuMemcpyDtoHAsync_v2"];
   Status (*copy)(DevicePointer to, DevicePointer from, std::size_t, CUstream_st*) = library["cuMemcpyDtoDAsync_v2"];

@@ -142,9 +142,13 @@ class Stream final : public jit::Stream {
     const ContextScope scope(context_);
     api_.check(api_.upload(to, from.data(), from.size(), handle_), "copy to the device");
     // The driver has staged ordinary memory by now, but reads memory that is registered with it in place.
+    // This query gives ordinary memory the type 0. Its sibling for one attribute fails, which sanitizers report.
+    constexpr PointerAttribute wanted = PointerAttribute::memory_type;
     unsigned type = 0;
+    unsigned* const answer = &type;
     const auto source = reinterpret_cast<DevicePointer>(from.data());
-    if (api_.pointer_attribute(&type, PointerAttribute::memory_type, source) != Status::invalid_value) synchronize();
+    api_.check(api_.pointer_attributes(1, &wanted, &answer, source), "tell the kind of host memory");
+    if (type != 0) synchronize();
   }
 
   void download(std::span<std::byte> to, jit::Address from) override {
