@@ -170,6 +170,7 @@ int main(int count, char** arguments) try {
       {"sort", machine.with_types<Keys, Keys>(sort_keys)},
   };
   all.merge(bench::workgroup_kernels(machine));
+  all.merge(bench::accy_products(machine));
   bench::serve(machine, all);
 } catch (const Error& error) {
   std::cerr << error.what() << '\n';

@@ -58,5 +58,6 @@ class AccyMachine : public Machine {
 };
 
 Implementations workgroup_kernels(const AccyMachine& machine);
+Implementations accy_products(const AccyMachine& machine);
 
 }  // namespace bench

@@ -16,6 +16,7 @@
 
 #include "jit/kir/kernel.hpp"
 #include "jit/kir/lower.hpp"
+#include "jit/plain_product.hpp"
 
 namespace accy::jit {
 
@@ -56,12 +57,17 @@ class Compiler {
   [[nodiscard]] virtual std::string identity() const = 0;
   /// `kernel` has been lowered to the dialect.
   [[nodiscard]] virtual Compiled compile(const kir::Kernel& kernel, const CompileRequest& request) const = 0;
+  /// Opens the vendor's library of products for such devices. Null if there is none.
+  [[nodiscard]] virtual const VendorLibrary* vendor_library() const { return nullptr; }
 };
 
 /// A loaded kernel. Whoever destroys it has made sure that no stream still runs it.
 class Code {
  public:
+  explicit Code(bool calls_library = false) : calls_library(calls_library) {}
   virtual ~Code() = default;
+
+  const bool calls_library;  ///< It comes from `Driver::prepare`.
 };
 
 /// A point in a stream's work. It may outlive the stream.
@@ -103,6 +109,8 @@ class Driver {
   /// Its profile is the device's.
   [[nodiscard]] virtual const Compiler& compiler() const = 0;
   [[nodiscard]] virtual std::unique_ptr<Code> load(const Binary& binary) = 0;
+  /// The product as a call of the compiler's `vendor_library`, which is launched as one group. Null if it has none.
+  [[nodiscard]] virtual std::unique_ptr<Code> prepare(const PlainProduct& /*product*/) { return nullptr; }
   [[nodiscard]] virtual std::unique_ptr<Stream> new_stream() = 0;
 
   /// Aligned to 256 bytes; nothing when the device is out of memory.

@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "jit/schedule/loops.hpp"
+#include "jit/schedule/products.hpp"
 #include "jit/schedule/tiled_stencils.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/text.hpp"
@@ -115,11 +116,14 @@ Plan make_plan(const Program& written, const Program& extracted, const Arguments
   if (account != nullptr) *account = show_launches(launches, false);
 
   plan.temporary_bytes = fusion.temporaries.bytes();
+  plan.multiplies = std::ranges::any_of(
+      fusion.stages, [&](const Stage& stage) { return find_product(stage, context.fit).has_value(); });
   double most_work = -1;
   for (Launch& launch : launches) {
     const Work work = measure(launch.stage);
     const double amount = work.bytes() + work.operations;
     plan.work += amount;
+    if (launch.schedule.library) plan.library = launch.schedule.library->library;
     if (amount > most_work) {
       most_work = amount;
       plan.heaviest = plan.steps.size();

@@ -30,6 +30,8 @@ struct Plan {
   double work = 1;           ///< Bytes and operations together, for comparing the times of plans of different sizes.
   std::size_t heaviest = 0;  ///< The step with the most work.
   std::string schedule;      ///< That step's, in words.
+  bool multiplies = false;   ///< Whether a stage is a matrix product, which a vendor's library might take.
+  const VendorLibrary* library = nullptr;  ///< The one that a step calls, if any.
 
   [[nodiscard]] const PlanStep& main_step() const { return steps[heaviest]; }
 };

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "backends/cpu/blas.hpp"
 #include "backends/cpu/compiler.hpp"
 #include "backends/cpu/float_mode.hpp"
 #include "backends/cpu/linker.hpp"
@@ -45,6 +46,7 @@ class Stream final : public jit::Stream {
   explicit Stream(int threads) : threads_(threads) {}
 
   void launch(const jit::Code& code, std::int64_t groups, std::span<const std::uint64_t> words) override {
+    if (code.calls_library) return run_blas(code, words);
     const auto& linked = static_cast<const LinkedCode&>(code);
     if (groups == 1) return run_groups(linked, words.data(), 0, 1);
     share_out(groups, threads_,
@@ -81,6 +83,7 @@ class Driver final : public jit::Driver {
  public:
   [[nodiscard]] const jit::Compiler& compiler() const override { return *compiler_; }
   std::unique_ptr<jit::Code> load(const jit::Binary& binary) override { return link(binary); }
+  std::unique_ptr<jit::Code> prepare(const jit::PlainProduct& product) override { return prepare_blas(product); }
   std::unique_ptr<jit::Stream> new_stream() override {
     return std::make_unique<Stream>(compiler_->profile().compute_units);
   }

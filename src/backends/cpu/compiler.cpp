@@ -16,6 +16,7 @@
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
 #include <llvm/Transforms/Utils/Mem2Reg.h>
 
+#include "backends/cpu/blas.hpp"
 #include "backends/cpu/emitter.hpp"
 #include "backends/cpu/fork.hpp"
 #include "backends/cpu/probe.hpp"
@@ -85,6 +86,7 @@ class Compiler final : public jit::Compiler {
   [[nodiscard]] const DeviceProfile& profile() const override { return profile_; }
   [[nodiscard]] const kir::Dialect& dialect() const override { return dialect_; }
   [[nodiscard]] ArtifactFormat format() const override { return ArtifactFormat::object; }
+  [[nodiscard]] const jit::VendorLibrary* vendor_library() const override { return open_blas(profile_.compute_units); }
   [[nodiscard]] std::string identity() const override {
     return detail::text(profile_.driver, ' ', instructions_.triple, ' ', instructions_.processor, ' ',
                         instructions_.features);

@@ -5,6 +5,7 @@
 
 #include "backends/cuda/api.hpp"
 #include "backends/cuda/compiler.hpp"
+#include "backends/cuda/cublas.hpp"
 #include "backends/cuda/stream.hpp"
 #include "backends/gpu.hpp"
 #include "jit/text.hpp"
@@ -73,6 +74,9 @@ class Driver final : public jit::Driver {
 
   [[nodiscard]] const jit::Compiler& compiler() const override { return *compiler_; }
   std::unique_ptr<jit::Code> load(const jit::Binary& binary) override { return load_code(context_, binary); }
+  std::unique_ptr<jit::Code> prepare(const jit::PlainProduct& product) override {
+    return prepare_cublas(context_, product);
+  }
   std::unique_ptr<jit::Stream> new_stream() override { return create_stream(context_); }
 
   std::optional<jit::Address> allocate(std::size_t bytes) override {

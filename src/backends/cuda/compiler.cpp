@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "backends/cuda/cublas.hpp"
 #include "backends/cuda/emit.hpp"
 #include "backends/cuda/expressions.hpp"
 #include "backends/gpu.hpp"
@@ -28,6 +29,7 @@ class Compiler final : public jit::Compiler {
   [[nodiscard]] const DeviceProfile& profile() const override { return profile_; }
   [[nodiscard]] const kir::Dialect& dialect() const override { return dialect_; }
   [[nodiscard]] ArtifactFormat format() const override { return format_; }
+  [[nodiscard]] const jit::VendorLibrary* vendor_library() const override { return open_cublas(nvrtc_.file()); }
   [[nodiscard]] std::string identity() const override {
     return text("cuda ", profile_.architecture, ' ', nvrtc_.identity());
   }

@@ -23,6 +23,7 @@ class Nvrtc {
   /// own, hence `major_limit`. Throws `device_unavailable` with what to install.
   explicit Nvrtc(int major_limit, std::span<const std::filesystem::path> folders = toolkit_folders());
 
+  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
   /// Tells one release from another without loading it.
   [[nodiscard]] const std::string& identity() const { return identity_; }
 

@@ -1,6 +1,7 @@
 // Modules, events and streams, each owning one handle of the driver.
 #include "backends/cuda/stream.hpp"
 
+#include "backends/cuda/cublas.hpp"
 #include "backends/cuda/emit.hpp"
 #include "backends/gpu.hpp"
 #include "jit/kir/matrices.hpp"
@@ -122,8 +123,9 @@ class Stream final : public jit::Stream {
         owner_(owned ? handle : nullptr, {context, api_.stream_destroy}) {}
 
   void launch(const jit::Code& code, std::int64_t groups, std::span<const std::uint64_t> words) override {
-    const auto& kernel = static_cast<const Code&>(code);
     const ContextScope scope(context_);
+    if (code.calls_library) return run_cublas(code, handle_, words);
+    const auto& kernel = static_cast<const Code&>(code);
     TensorMap maps[kir::Pipeline::most_maps];
     const void* parameters[1 + kir::Pipeline::most_maps] = {words.data()};
     for (std::size_t k = 0; k < kernel.maps.size(); ++k) {

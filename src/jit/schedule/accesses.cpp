@@ -104,10 +104,7 @@ void describe_accesses(Launch& launch, const ScheduleContext& context) {
 
   const bool on_cores = !context.profile.supports(Feature::workgroups);
   mark_read_only(stage);
-  if (schedule.product) {
-    if (!on_cores) align_product(stage, context.profile.vector_bytes);
-    return;
-  }
+  if (schedule.product && !on_cores) return align_product(stage, context.profile.vector_bytes);
   const std::size_t axis = schedule.vector_axis();
   // A team's last vector of rows is moved back to end with them, and so may start anywhere.
   const bool starts_anywhere = schedule.skeleton == Skeleton::gpu_rows && schedule.across &&

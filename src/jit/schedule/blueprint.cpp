@@ -61,6 +61,7 @@ std::string Blueprint::key() const {
   write(s.scatter.route, s.scatter.to_target, s.scatter.to_bins, s.scatter.copies, s.scatter.counts, s.scatter.runs,
         s.radix.digits, s.radix.starts, s.radix.pieces);
   if (s.product) std::apply(write, s.product->key());
+  if (s.library) std::apply(write, std::tuple_cat(std::tie(s.library->library->version), s.library->product.key()));
   if (s.ledger) write(s.ledger->view, s.ledger->record_words, s.ledger->patience);
   for (const Axis& axis : stage.axes) write(axis.extent, axis.reduced);
   for (const Term& t : stage.terms) {
@@ -139,7 +140,9 @@ std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_sca
     Product& product = *schedule.product;
     product.splits_divisor = product.splits;
     pass_divisor(product.splits_divisor);
-    for (Size* size : {&product.splits, &product.split_length, &stage.axes[depth_axis].extent}) pass(*size);
+    for (Size* size : {&product.run_length, &product.groups, &product.tiles, &product.splits, &product.split_length,
+                       &stage.axes[depth_axis].extent})
+      pass(*size);
   }
 
   // The outermost of batch, row block and piece is what is left of the group's number, and needs no count.

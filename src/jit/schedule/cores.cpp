@@ -7,11 +7,6 @@
 namespace accy::jit {
 namespace {
 
-/// A task shorter than this, in cycles, costs more to hand to another core than to run.
-constexpr double shortest_task = 24'000;
-constexpr double bytes_per_cycle = 16;
-/// Stands in for the core count where results may not depend on it.
-constexpr int nominal_cores = 32;
 constexpr int widest_step = 128;
 constexpr int most_unrolled_columns = 8;
 /// A block of rows' running results stays in the first-level cache.

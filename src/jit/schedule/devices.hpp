@@ -13,6 +13,12 @@ Launch schedule_for_cores(const Stage& stage, const ScheduleContext& context);
 /// For many groups of threads.
 Launch schedule_for_groups(const Stage& stage, const ScheduleContext& context);
 
+/// A task shorter than this, in cycles, costs more to hand to another core than to run.
+inline constexpr double shortest_task = 24'000;
+inline constexpr double bytes_per_cycle = 16;
+/// Stands in for the core count where results may not depend on it.
+inline constexpr int nominal_cores = 32;
+
 /// A plain running sum may take this many terms before its error outgrows that of pairwise summation.
 inline constexpr std::int64_t longest_plain_sum = 32;
 

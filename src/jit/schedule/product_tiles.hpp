@@ -18,8 +18,9 @@ struct Factor {
   bool along_depth = false;
   int lanes = 1;        ///< On a GPU, the elements that a thread reads at once in that direction.
   bool copied = false;  ///< It is a load that goes to shared memory in the background.
+  bool packed = false;  ///< On cores, it goes through scratch memory.
 
-  [[nodiscard]] auto key() const { return std::tie(term, along_depth, lanes, copied); }
+  [[nodiscard]] auto key() const { return std::tie(term, along_depth, lanes, copied, packed); }
 };
 
 struct ProductBlock {
@@ -43,7 +44,14 @@ struct Product {
   ProductBlock fragment{};  ///< What a subgroup multiplies at once.
   int patch = 0;  ///< Of the sums that the epilogue takes at a time: a thread's rows, or a subgroup's columns.
   int resident_groups = 0;  ///< Those that should fit a compute unit together.
-  Size groups{0};           ///< Unless 0, only so many groups run, and take the `tiles` in turn.
+
+  // On cores.
+  bool dots = false;   ///< Vectors run along the depth, and not along the columns.
+  int short_rows = 0;  ///< The rows of a second, lower part, for a last strip that has no more.
+  /// Unless 0, the right factor is packed in runs of so many columns, within which no `run_quotients` changes.
+  Size run_length{0};
+
+  Size groups{0};  ///< Unless 0, only so many groups run, and take the `tiles` in turn.
   Size tiles{0};
 
   Size splits{1};
@@ -52,10 +60,11 @@ struct Product {
 
   /// All that the code depends on.
   [[nodiscard]] auto key() const {
-    return std::tuple_cat(left.key(), right.key(),
-                          std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth,
-                                   buffers, band, fragment.rows, fragment.columns, fragment.depth, patch,
-                                   resident_groups, groups, tiles, splits, split_length, splits_divisor));
+    return std::tuple_cat(
+        left.key(), right.key(),
+        std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth, buffers, band,
+                 fragment.rows, fragment.columns, fragment.depth, patch, resident_groups, dots, short_rows, run_length,
+                 groups, tiles, splits, split_length, splits_divisor));
   }
 };
 

@@ -46,19 +46,9 @@ std::int64_t distance(const Stage& stage, TermId position, std::size_t axis) {
   return stride == 0 ? farthest : stride;
 }
 
-/// The position of the largest array that a term reads, or `no_term` if it reads none.
 TermId main_position(const Stage& stage, TermId root) {
-  std::vector<bool> needed(root + 1);
-  needed[root] = true;
-  TermId best = no_term;
-  for (TermId id = root + 1; id-- > 0;) {
-    if (!needed[id]) continue;
-    const Term& term = stage[id];
-    term.for_each_input([&](TermId input) { needed[input] = true; });
-    if (term.kind != TermKind::load) continue;
-    if (best == no_term || points_of(stage, term.axes) > points_of(stage, stage[best].axes)) best = term.operands[0];
-  }
-  return best;
+  const TermId load = main_load(stage, root);
+  return load == no_term ? no_term : stage[load].operands[0];
 }
 
 void order_by(const Stage& stage, TermId position, AxisList& axes) {
@@ -67,9 +57,9 @@ void order_by(const Stage& stage, TermId position, AxisList& axes) {
   });
 }
 
-Factor describe_factor(const Stage& stage, TermId term, std::size_t own_axis) {
-  const TermId position = main_position(stage, term);
-  return {term, distance(stage, position, depth_axis) < distance(stage, position, own_axis)};
+bool lies_along_depth(const Stage& stage, const Factor& factor, std::size_t own_axis) {
+  const TermId position = main_position(stage, factor.term);
+  return distance(stage, position, depth_axis) < distance(stage, position, own_axis);
 }
 
 void name_terms(Launch& launch) {
@@ -78,8 +68,8 @@ void name_terms(Launch& launch) {
   product.sum = stage.find(TermKind::reduce);
   auto [left, right] = factors_of(stage, product.sum).value();
   if (has_axis(stage[left].axes, column_axis) || has_axis(stage[right].axes, row_axis)) std::swap(left, right);
-  product.left = describe_factor(stage, left, row_axis);
-  product.right = describe_factor(stage, right, column_axis);
+  product.left.term = left;
+  product.right.term = right;
 }
 
 /// A new stage over the results of a scheduled product, into which that one's terms are copied.
@@ -104,9 +94,12 @@ struct ResultsPart {
 }  // namespace
 
 std::optional<ProductAxes> find_product(const Stage& stage, Fit fit) {
-  const auto per_column = [&](const Store& store) { return stage.is_per_column(store); };
+  const auto for_each_sum = [&](const Store& store) {
+    return !stage.is_per_column(store) &&
+           points_of(stage, stage[store.position].axes) == points_of(stage, ~stage.columns());
+  };
   if (fit != Fit::this_layout || std::ranges::count(stage.terms, TermKind::reduce, &Term::kind) != 1 ||
-      points_of(stage, ~AxisSet{0}) == 0 || std::ranges::any_of(stage.stores, per_column)) {
+      points_of(stage, ~AxisSet{0}) == 0 || !std::ranges::all_of(stage.stores, for_each_sum)) {
     return std::nullopt;
   }
   const auto factors = factors_of(stage, stage.find(TermKind::reduce));
@@ -148,7 +141,35 @@ Launch flatten_product(const Stage& stage, const ProductAxes& axes) {
   for (const Store& store : stage.stores) copier.copy(store);
   Launch launch{prune(terms.stage()), {.product = Product{}}};
   name_terms(launch);
+  Product& product = launch.schedule.product.value();
+  product.left.along_depth = lies_along_depth(launch.stage, product.left, row_axis);
+  product.right.along_depth = lies_along_depth(launch.stage, product.right, column_axis);
   return launch;
+}
+
+TermId main_load(const Stage& stage, TermId root) {
+  std::vector<bool> needed(root + 1);
+  needed[root] = true;
+  TermId best = no_term;
+  for (TermId id = root + 1; id-- > 0;) {
+    if (!needed[id]) continue;
+    const Term& term = stage[id];
+    term.for_each_input([&](TermId input) { needed[input] = true; });
+    if (term.kind != TermKind::load) continue;
+    if (best == no_term || points_of(stage, term.axes) > points_of(stage, stage[best].axes)) best = id;
+  }
+  return best;
+}
+
+std::vector<TermId> run_quotients(const Stage& stage) {
+  std::vector<TermId> quotients;
+  for (TermId id = 0; id < stage.terms.size(); ++id) {
+    if (stage[id].kind != TermKind::quotient) continue;
+    const TermId of = stage[id].operands[0];
+    if (stage[of].amount == Size{0} && stage[of].summands.size() == 1 && stage.factor(of, column_axis) == Size{1})
+      quotients.push_back(id);
+  }
+  return quotients;
 }
 
 const Term* plain_load(const Stage& stage, const Factor& factor) {

@@ -24,6 +24,12 @@ std::optional<ProductAxes> find_product(const Stage& stage, Fit fit);
 /// The stage over the five axes of a product, with the factors and the sum named in its schedule.
 Launch flatten_product(const Stage& stage, const ProductAxes& axes);
 
+/// The `load` of the largest array that a term reads, or `no_term` if it reads none.
+TermId main_load(const Stage& stage, TermId root);
+
+/// The quotients of a scheduled product's column.
+std::vector<TermId> run_quotients(const Stage& stage);
+
 /// The `load` that a factor is, if it has no prologue and no guard, and its position is made of axes alone.
 const Term* plain_load(const Stage& stage, const Factor& factor);
 

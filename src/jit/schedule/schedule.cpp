@@ -4,12 +4,15 @@
 #include <algorithm>
 
 #include "jit/schedule/accesses.hpp"
+#include "jit/schedule/cpu_products.hpp"
 #include "jit/schedule/devices.hpp"
+#include "jit/schedule/library_products.hpp"
 #include "jit/schedule/scans.hpp"
 #include "jit/schedule/scatters.hpp"
 #include "jit/schedule/sorts.hpp"
 #include "jit/schedule/split.hpp"
 #include "jit/schedule/stencils.hpp"
+#include "jit/schedule/thin_products.hpp"
 #include "jit/text.hpp"
 
 namespace accy::jit {
@@ -37,6 +40,8 @@ SkeletonFacts facts_of(Skeleton skeleton) {
     case Skeleton::gpu_network: return {"sorting network"};
     case Skeleton::cpu_radix: return {"radix pass on cores", true};
     case Skeleton::gpu_radix: return {"radix pass"};
+    case Skeleton::cpu_product: return {"product on cores", true};
+    case Skeleton::library_product: return {"product"};
   }
   return {};
 }
@@ -51,7 +56,8 @@ std::string describe(const Scatter& scatter) {
 
 std::string describe(const Product& product) {
   const auto block = [](const ProductBlock& b) { return text(b.rows, "x", b.columns, "x", b.depth); };
-  return text(" tile=", block(product.tile), " part=", block(product.part),
+  return text(" tile=", block(product.tile), " part=", block(product.part), product.dots ? " dots" : "",
+              product.left.packed ? " packs left" : "", product.right.packed ? " packs right" : "",
               product.buffers > 1 ? text(" buffers=", product.buffers) : "",
               product.splits.value > 1 ? text(" splits=", product.splits.value) : "");
 }
@@ -75,6 +81,7 @@ bool Schedule::runs_on_cores() const { return facts_of(skeleton).on_cores; }
 std::int64_t Launch::groups() const {
   const bool empty =
       stage.axes[row_axis].extent.value == 0 || (stage.axes[column_axis].extent.value == 0 && stage.phase_count() == 0);
+  if (schedule.product && schedule.product->groups != Size{0}) return schedule.product->groups.value;
   const std::int64_t splits = schedule.product ? schedule.product->splits.value : 1;
   return empty ? 0 : stage.axes[batch_axis].extent.value * schedule.row_blocks.value * schedule.pieces.value * splits;
 }
@@ -83,12 +90,16 @@ std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context,
   if (stage.has(TermKind::scan)) return schedule_scan(stage, context, temporaries);
   if (stage.has(TermKind::sort)) return schedule_sort(stage, context, temporaries);
   if (stage.accumulates()) return schedule_scatter(stage, context, temporaries);
+  if (auto call = schedule_library_product(stage, context, temporaries)) return {std::move(*call)};
+  if (auto product = schedule_product_for_cores(stage, context, temporaries)) return std::move(*product);
+  if (auto together = with_rows_together(stage, context)) return schedule_rows(*together, context, temporaries);
   if (auto stencil = schedule_stencil(stage, context)) return {std::move(*stencil)};
   return schedule_rows(stage, context, temporaries);
 }
 
 std::string to_string(const Schedule& schedule) {
   std::string out(facts_of(schedule.skeleton).name);
+  if (schedule.library) return text(out, " by ", schedule.library->library->name);
   if (schedule.skeleton == Skeleton::gpu_scan) {
     const bool by_steps = schedule.pieces == Size{1} || schedule.across;
     out +=

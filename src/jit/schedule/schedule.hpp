@@ -10,6 +10,7 @@
 
 #include <accy/runtime/profile.hpp>
 
+#include "jit/plain_product.hpp"
 #include "jit/plan/fusion.hpp"
 #include "jit/schedule/product_tiles.hpp"
 #include "jit/schedule/schedule_text.hpp"
@@ -39,6 +40,8 @@ enum class Skeleton : std::uint8_t {
   gpu_network,  ///< Sorts short rows in shared memory.
   cpu_radix,    ///< Moves each key to its place by one digit.
   gpu_radix,
+  cpu_product,
+  library_product,  ///< No skeleton, but a call of a vendor's library.
 };
 
 /// How a thread adds to an element.
@@ -113,6 +116,11 @@ struct Tile {
   std::uint32_t store_count = 0;
 };
 
+struct LibraryCall {
+  const VendorLibrary* library = nullptr;
+  PlainProduct product;
+};
+
 struct Schedule {
   Skeleton skeleton = Skeleton::cpu_rows;
   int threads = 1;  ///< In a group.
@@ -135,6 +143,7 @@ struct Schedule {
   std::optional<Interior> interior{};
   std::vector<Tile> tiles{};  ///< Of a stencil that stages its producers.
   std::optional<Product> product{};
+  std::optional<LibraryCall> library{};
   Scatter scatter{};
   Radix radix{};
 
@@ -149,6 +158,8 @@ struct Schedule {
 
 std::string to_string(const Schedule& schedule);
 
+class Compiler;
+
 struct ScheduleContext {
   const DeviceProfile& profile;
   std::string_view kernel_name{};
@@ -157,8 +168,9 @@ struct ScheduleContext {
   const ScheduleText* row_schedule = nullptr;
   const ScheduleText* scan_schedule = nullptr;
   Tuning tuning{};
-  bool may_split = true;        ///< Whether the columns of a reduction may be divided among groups.
-  bool checks_indices = false;  ///< Whether `x(i, j)` out of range spoils the launch.
+  bool may_split = true;                ///< Whether the columns of a reduction may be divided among groups.
+  bool checks_indices = false;          ///< Whether `x(i, j)` out of range spoils the launch.
+  const Compiler* libraries = nullptr;  ///< Whose vendor library may be used, if any.
 
   /// For a small stage that a scheduler adds, to which no choice made for the stage that it serves applies.
   [[nodiscard]] ScheduleContext for_helper() const {

@@ -13,6 +13,7 @@ struct Tuning {
   int tile = 0;
   int waves = 0;  ///< Groups for each compute unit, where the work is divided by choice.
   std::optional<bool> streaming{};
+  bool vendor = false;  ///< Plain products go to a vendor's library, if there is one and the options allow it.
 
   friend bool operator==(const Tuning&, const Tuning&) = default;
 };

@@ -16,7 +16,9 @@ Value interleave(Value a, Value b, int half) {
   return a.builder->shuffle(a, b, std::move(selection));
 }
 
-std::vector<Value> transpose(std::vector<Value> block) {
+}  // namespace
+
+std::vector<Value> transposed(std::vector<Value> block) {
   const std::size_t side = block.size();
   for (std::size_t round = 1; round < side; round *= 2) {
     std::vector<Value> next;
@@ -26,8 +28,6 @@ std::vector<Value> transpose(std::vector<Value> block) {
   }
   return block;
 }
-
-}  // namespace
 
 TransposedTile::TransposedTile(Frame& frame, const Scope& group, const Share& share, TermId load)
     : frame_(frame),
@@ -45,7 +45,7 @@ TransposedTile::TransposedTile(Frame& frame, const Scope& group, const Share& sh
       block.reserve(side);
       for (int k = 0; k < side; ++k)
         block.push_back(rows.at(column_axis, minimum(column + k, share.column_end - 1)).value(load));
-      block = transpose(std::move(block));
+      block = transposed(std::move(block));
       const Value corner = (row - share.row_begin) * pitch_ + (column - share.column_begin);
       for (int k = 0; k < side; ++k) builder.store(tile_, corner + k * pitch_, block[k]);
     });

@@ -5,6 +5,9 @@
 
 namespace accy::jit {
 
+/// `block` has as many vectors as each has lanes.
+std::vector<Value> transposed(std::vector<Value> block);
+
 class TransposedTile {
  public:
   /// Emits the copy.

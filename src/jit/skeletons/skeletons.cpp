@@ -2,6 +2,7 @@
 #include "jit/skeletons/skeletons.hpp"
 
 #include "jit/skeletons/frame.hpp"
+#include "jit/text.hpp"
 
 namespace accy::jit {
 namespace {
@@ -36,6 +37,8 @@ kir::Kernel build_kernel(const Blueprint& blueprint) {
     case Skeleton::gpu_network: build_gpu_network(frame); break;
     case Skeleton::cpu_radix: build_cpu_radix(frame); break;
     case Skeleton::gpu_radix: build_gpu_radix(frame); break;
+    case Skeleton::cpu_product: build_cpu_product(frame); break;
+    case Skeleton::library_product: fail(ErrorCode::internal, "a call of a library has no kernel");
   }
   if (frame.faults) frame.faults->finish();
   return kernel;

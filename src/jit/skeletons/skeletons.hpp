@@ -26,5 +26,6 @@ void build_cpu_network(Frame& frame);
 void build_gpu_network(Frame& frame);
 void build_cpu_radix(Frame& frame);
 void build_gpu_radix(Frame& frame);
+void build_cpu_product(Frame& frame);
 
 }  // namespace accy::jit

@@ -29,6 +29,7 @@ TuningRecord record_in(const Json& document) {
   const Json tuning = member(document, "tuning");
   if (!tuning.is_object()) throw Unusable("it has no \"tuning\" object");
   for (const auto& [name, choice] : choices) record.tuning.*choice = number<int>(tuning, name, largest_choice);
+  record.tuning.vendor = member(tuning, "vendor") == true;
   const Json streaming = member(tuning, "streaming");
   if (streaming.is_boolean()) {
     record.tuning.streaming = streaming.get<bool>();
@@ -51,6 +52,9 @@ void save_record(const RecordKey& key, const TuningRecord& record) {
   Json tuning;
   for (const auto& [name, choice] : choices) tuning[name] = record.tuning.*choice;
   tuning["streaming"] = record.tuning.streaming ? Json(*record.tuning.streaming) : Json();
+  // Left out where it can be, but an earlier record's would then be kept as a member that is not known.
+  if (const auto earlier = find_record(key); record.tuning.vendor || (earlier && earlier->tuning.vendor))
+    tuning["vendor"] = record.tuning.vendor;
   save_document(tuning_kind, key,
                 {{"kernel", record.kernel},
                  {"tuning", tuning},

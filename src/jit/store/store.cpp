@@ -36,8 +36,8 @@ void transfer_members(Channel& channel, Structure& structure) {
     channel(kept, dropped, code, successors);
   } else if constexpr (std::same_as<Plain, Assumptions>) {
     auto& [facts, tuning] = structure;
-    auto& [threads, lanes, unroll, tile, waves, streaming] = tuning;
-    channel(facts, threads, lanes, unroll, tile, waves, streaming);
+    auto& [threads, lanes, unroll, tile, waves, streaming, vendor] = tuning;
+    channel(facts, threads, lanes, unroll, tile, waves, streaming, vendor);
   } else {
     static_assert(std::same_as<Plain, Fact>);
     auto& [field, value] = structure;

@@ -42,6 +42,19 @@ std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
         vary(&Tuning::tile, 0, {schedule.tile / 2, schedule.tile * 2});
       vary(&Tuning::lanes, 0, {schedule.lanes / 2});
       break;
+    case Skeleton::cpu_product: {
+      const Product& product = schedule.product.value();
+      vary(&Tuning::waves, 0, {2, 4});
+      if (product.dots) {
+        vary(&Tuning::unroll, product.part.columns, {2, 4, 8});
+      } else {
+        vary(&Tuning::tile, 0, {product.tile.depth / 2, product.tile.depth * 2});
+      }
+      if (product.left.packed && product.right.packed) vary(&Tuning::lanes, 0, {3, 4});
+      vary_streaming();
+      break;
+    }
+    case Skeleton::library_product: break;
     case Skeleton::cpu_scatter:
       vary(&Tuning::tile, schedule.scatter.copies, {1, 4});
       vary(&Tuning::lanes, schedule.lanes, {1, 8});
@@ -112,6 +125,7 @@ std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
 Tuning with_change(Tuning base, const Tuning& change) {
   for (const auto& [choice, name] : choices) base.*choice = change.*choice != 0 ? change.*choice : base.*choice;
   if (change.streaming) base.streaming = change.streaming;
+  base.vendor = base.vendor || change.vendor;
   return base;
 }
 
@@ -119,6 +133,7 @@ std::string to_string(const Tuning& tuning) {
   std::string out;
   for (const auto& [choice, name] : choices) out += tuning.*choice != 0 ? text(" ", name, "=", tuning.*choice) : "";
   if (tuning.streaming) out += *tuning.streaming ? " streaming" : " cached";
+  if (tuning.vendor) out += " with a vendor's library";
   return out.empty() ? "the default schedule" : out.substr(1);
 }
 

@@ -57,6 +57,7 @@ std::shared_ptr<const Variant> DeviceKernel::variant(const Recipe& recipe, const
   if (!symbol.empty()) attributes[jit::symbol_attribute] = symbol;
   auto built =
       std::make_shared<Variant>(Variant{.key = plan.key, .revision = revision_of(device, recipe.form.target, plan)});
+  if (plan.library != nullptr) built->source = plan.library->name;
   Origin origin = Origin::memory;
   for (const jit::PlanStep& step : plan.steps) {
     const jit::Digest key = module_key(device, recipe.form.target, step.key);

@@ -100,6 +100,7 @@ Explanation explain(const Call& call) {
   out += text("\nschedule, with ",
               plan.temporary_bytes == 0 ? "no" : quantity(static_cast<double>(plan.temporary_bytes), "B of"),
               " temporary memory:\n", launches);
+  out += text("source: ", plan.library != nullptr ? plan.library->name : "generated", "\n");
   out += text("tuning: ", to_string(recipe.assumptions.tuning), "\n");
   out += text("guards: ", printable(to_string(signature, recipe.assumptions.facts)), "\n");
   const jit::Cost cost = cost_of(plan);

@@ -9,7 +9,7 @@ namespace accy::detail {
 
 Form::Form(KernelState& kernel, const jit::Compiler& compiler, std::span<const jit::Fact> facts,
            jit::ExtractionContext context)
-    : written(kernel.program), profile(compiler.profile()) {
+    : written(kernel.program), compiler(compiler), profile(compiler.profile()) {
   if (const auto shortfall = find_shortfall(profile, target_of(written, profile, compiler.format()))) {
     fail(ErrorCode::capability_mismatch, "call of \"", kernel.signature.name, "\": ", profile.identity,
          " does not support ", *shortfall);
@@ -35,7 +35,8 @@ jit::Plan Recipe::plan(jit::Dump& dump, std::string* account) const {
                                      .row_schedule = options.row_schedule ? &*options.row_schedule : nullptr,
                                      .scan_schedule = options.scan_schedule ? &*options.scan_schedule : nullptr,
                                      .tuning = assumptions.tuning,
-                                     .checks_indices = is_on(jit::Variable::check)};
+                                     .checks_indices = is_on(jit::Variable::check),
+                                     .libraries = options.allows_vendor() ? &form.compiler : nullptr};
   return make_plan(form.written, form.extraction.program, with_fixed_extents(arguments, assumptions.facts), context,
                    dump, account);
 }

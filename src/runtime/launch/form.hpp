@@ -31,6 +31,7 @@ struct Form {
        jit::ExtractionContext context = {});
 
   const jit::Program written;
+  const jit::Compiler& compiler;
   const DeviceProfile& profile;
   jit::Extraction extraction;
   EGraphSummary egraph;

@@ -14,11 +14,14 @@ namespace {
 /// Beside those that variants hold.
 constexpr std::size_t most_modules = 512;
 
-void note_compiler_used(const DeviceState& device) {
+enum class Tool : std::uint8_t { compiler, library };
+
+/// Background work must end before the exit hooks that a tool has registered by its first use.
+void note_used(const DeviceState& device, Tool tool) {
   static constinit std::mutex mutex;
-  static auto& seen = *new std::set<const DeviceState*>;
+  static auto& seen = *new std::set<std::pair<const DeviceState*, Tool>>;
   const std::scoped_lock lock(mutex);
-  if (seen.insert(&device).second) jit::stop_background_at_exit();
+  if (seen.emplace(&device, tool).second) jit::stop_background_at_exit();
 }
 
 }  // namespace
@@ -41,11 +44,16 @@ bool Module::load_from_disk() {
 Origin Module::build(const jit::Blueprint& blueprint, const jit::Attributes& attributes, jit::Dump& dump) {
   const std::scoped_lock lock(mutex_);
   if (code_) return std::exchange(awaits_first_use_, false) ? Origin::prefetched : Origin::memory;
-  if (!dump.enabled() && load_from_disk()) return Origin::disk;
   jit::Driver& driver = device_.driver();
+  if (const auto& call = blueprint.schedule.library) {
+    code_ = driver.prepare(call->product);
+    note_used(device_, Tool::library);
+    return Origin::memory;
+  }
+  if (!dump.enabled() && load_from_disk()) return Origin::disk;
   const jit::Binary binary = jit::compile(blueprint, driver.compiler(), attributes, dump);
   code_ = driver.load(binary);
-  note_compiler_used(device_);
+  note_used(device_, Tool::compiler);
   jit::save_code(key, binary);
   return Origin::compiler;
 }

@@ -17,6 +17,8 @@ struct CheckedOptions {
   std::optional<jit::ScheduleText> row_schedule{};
   /// Equal exactly for equal options.
   std::string key{};
+
+  [[nodiscard]] bool allows_vendor() const { return vendor_libraries && !reproducible; }
 };
 
 const CheckedOptions& options_or_default(const CheckedOptions* options);

@@ -30,6 +30,12 @@ jit::RecordKey record_key_of(const DeviceKernel& part, const std::string& size_c
 
 }  // namespace
 
+std::vector<jit::Tuning> changes_for(const jit::Plan& plan, const CheckedOptions& options) {
+  std::vector<jit::Tuning> changes = changes_to_try(plan.main_step().blueprint);
+  if (plan.multiplies && options.allows_vendor()) changes.push_back({.vendor = true});
+  return changes;
+}
+
 Site::Site(DeviceKernel& part, const CheckedOptions& options, const std::string& size_class, const jit::Plan& plan)
     : key(jit::digest_of({jit::build_identity(), part.device.profile().identity, part.device.profile().driver,
                           jit::bytes_of(part.kernel.digest()), size_class, options.key, plan.key})),
@@ -43,7 +49,7 @@ Site::Site(DeviceKernel& part, const CheckedOptions& options, const std::string&
     generic_tuning_ = best_tuning_ = record->tuning;
     jit::log(part.label(), "size class ", size_class, " has a tuning record: ", to_string(record->tuning));
   } else if (!plan.steps.empty() && !options.row_schedule) {
-    const std::vector<jit::Tuning> changes = changes_to_try(plan.main_step().blueprint);
+    const std::vector<jit::Tuning> changes = changes_for(plan, options);
     untried_changes_.assign(changes.begin(), changes.end());
   }
 }

@@ -52,6 +52,9 @@ struct Timing {
   bool of_candidate = false;
 };
 
+/// What is worth measuring against a plan, in order. A library comes last, to meet the best of the generated code.
+std::vector<jit::Tuning> changes_for(const jit::Plan& plan, const CheckedOptions& options);
+
 /// What a sampled launch should do.
 enum class Turn : std::uint8_t { untimed, timed, candidate };
 

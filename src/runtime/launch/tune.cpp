@@ -37,7 +37,7 @@ void tune(const Call& call) {
   jit::TuningRecord record{signature.name, {}, best_plan.schedule, nanoseconds(best, 3), 3, {}};
   const int batch = static_cast<int>(std::clamp<double>(batch_ns / std::max(record.median_ns, 1.0), 1, longest_batch));
 
-  for (const jit::Tuning& change : changes_to_try(best_plan.main_step().blueprint)) {
+  for (const jit::Tuning& change : changes_for(best_plan, recipe.options)) {
     recipe.assumptions.tuning = with_change(record.tuning, change);
     jit::Plan plan = recipe.plan();
     if (runs_alike(plan, best_plan)) continue;

@@ -1,0 +1,248 @@
+// Fits the parts of a product to the vector registers and its tiles to the caches, and divides it into tasks.
+#include "jit/schedule/cpu_products.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "jit/schedule/devices.hpp"
+#include "jit/schedule/guarded_loads.hpp"
+#include "jit/schedule/products.hpp"
+#include "jit/schedule/work.hpp"
+
+namespace accy::jit {
+namespace {
+
+/// With up to so many rows the right factor is used too seldom to repay packing.
+constexpr std::int64_t few_rows = 16;
+/// Rows that are read in place each take a general register.
+constexpr int most_rows_in_place = 8;
+constexpr int tallest_tile = 1024;
+/// Fewer results that lie together are not worth a batch of their own.
+constexpr std::int64_t shortest_run = 64;
+/// A total takes at most so many blocks of the depth, one after the other, which bounds its rounding error.
+constexpr std::int64_t most_blocks = 1024;
+constexpr double packing_cycles = 0.3;  ///< For one element.
+
+class Scheduler {
+ public:
+  Scheduler(Launch launch, const ScheduleContext& context)
+      : launch_(std::move(launch)),
+        schedule_(launch_.schedule),
+        product_(schedule_.product.value()),
+        context_(context),
+        tuning_(context.tuning),
+        batches_(extent(batch_axis)),
+        rows_(extent(row_axis)),
+        columns_(extent(column_axis)),
+        depth_(extent(depth_axis)),
+        bytes_(std::max(size_of(launch_.stage[product_.sum].dtype), 4)),
+        lanes_(context.profile.vector_bytes / bytes_),
+        // Three quarters of the vector registers.
+        sums_(context.profile.vector_bytes >= 64 ? 24 : 12),
+        block_elements_(std::clamp<std::int64_t>(context.profile.l2_bytes / 4, 128 << 10, 1 << 20) / bytes_) {
+    const Work work = measure(launch_.stage);
+    const double cycles = work.bytes() / bytes_per_cycle + work.points / (2 * lanes_);
+    const int cores = context.reproducible ? nominal_cores : context.profile.compute_units;
+    worthwhile_tasks_ =
+        cores == 1 ? 1 : static_cast<std::int64_t>(std::clamp(cycles / shortest_task, 1.0, 4.0 * cores));
+    tasks_ = std::min<std::int64_t>(worthwhile_tasks_, std::int64_t{cores} * std::max(tuning_.waves, 1));
+    schedule_.skeleton = Skeleton::cpu_product;
+    schedule_.lanes = lanes_;
+    schedule_.prefetch = work.bytes_read > static_cast<double>(context.profile.l2_bytes);
+  }
+
+  std::vector<Launch> run(Temporaries& temporaries) {
+    find_runs();
+    const bool is_large = rows_ > few_rows && columns_ > 4 * lanes_;
+    if (is_large) {
+      shape_packed();
+    } else if (rows_ <= few_rows && product_.right.along_depth && depth_ >= (rows_ == 1 ? 2 : 4) * lanes_) {
+      shape_dots();
+    } else {
+      shape_thin();
+    }
+    const std::int64_t splits = is_large ? divide_evenly() : divide_streams();
+    std::vector<Launch> launches = finish_product(
+        launch_, std::max(splits, divide_up(depth_, most_blocks * product_.tile.depth)), context_, temporaries);
+    if (const std::int64_t tiles = launches.front().groups(); tiles > 4 * tasks_) {
+      Product& product = launches.front().schedule.product.value();
+      product.tiles = {tiles, false};
+      product.groups = {worthwhile_tasks_, false};
+    }
+    return launches;
+  }
+
+ private:
+  [[nodiscard]] std::int64_t extent(std::size_t axis) const { return launch_.stage.axes[axis].extent.value; }
+  [[nodiscard]] int depth_or(int usual) const { return std::max(tuned_or(tuning_.tile, 1024, usual), 16); }
+  /// The columns of the right factor that stay in the second-level cache.
+  [[nodiscard]] int cached_columns(int depth, int step) const {
+    return static_cast<int>(std::max<std::int64_t>(block_elements_ / depth / step, 1)) * step;
+  }
+  /// The fewest rows that cover all in as few strips as `most` would.
+  [[nodiscard]] int even_rows(int most) const { return static_cast<int>(divide_up(rows_, divide_up(rows_, most))); }
+  [[nodiscard]] bool is_plain(const Factor& factor) const {
+    const Term* load = plain_load(launch_.stage, factor);
+    return load != nullptr && load->dtype == launch_.stage[product_.sum].dtype;
+  }
+
+  /// Columns that are several axes in the right factor, as an image's are, lie evenly only within the innermost.
+  void find_runs() {
+    const Stage& stage = launch_.stage;
+    const TermId load = main_load(stage, product_.right.term);
+    if (load == no_term) return;
+    // Vectors along such a depth would be gathered.
+    if (has_axis(stage.uneven_axes(stage[load].operands[0]), depth_axis)) product_.right.along_depth = false;
+    std::int64_t length = 0;
+    for (const TermId quotient : run_quotients(stage)) length = std::gcd(length, stage[quotient].amount.value);
+    if (length >= 4 && !product_.right.along_depth) product_.run_length = {length, false};
+  }
+
+  void shape_packed() {
+    const int vectors = std::clamp(tuning_.lanes, 2, sums_ == 24 ? 4 : 3);
+    const int depth = depth_or(1024 / bytes_);
+    product_.left.packed = product_.right.packed = true;
+    product_.part = {rows_ < 8 * sums_ ? even_rows(sums_ / vectors) : sums_ / vectors, vectors * lanes_, 8};
+    product_.short_rows = rows_ < 8 * sums_ ? 0 : divide_up(8, vectors);
+    product_.tile = {tallest_tile, cached_columns(depth, product_.part.columns), depth};
+  }
+
+  void shape_dots() {
+    const int depth = rows_ == 1 ? 8192 : 2048;
+    const int columns = std::min(rows_ == 1 ? tuned_or(tuning_.unroll, 8, 4) : 4, lanes_);
+    product_.dots = product_.left.packed = true;
+    product_.part = {even_rows(sums_ == 24 ? 6 : 3), columns, lanes_};
+    product_.tile = {few_rows, product_.part.rows >= rows_ ? 4096 : cached_columns(depth, lanes_), depth};
+  }
+
+  /// Few rows or few columns. Either way most of the time goes into reading one factor, so that is not packed.
+  void shape_thin() {
+    schedule_.lanes = std::max(power_above(columns_, lanes_), 2);
+    product_.left.packed = !is_plain(product_.left);
+    product_.right.packed = product_.right.along_depth || (rows_ > few_rows && product_.run_length != Size{0}) ||
+                            rows_ > (is_plain(product_.right) ? 4 : 1) * few_rows;
+    if (!product_.right.packed) product_.run_length = {0};
+    const int widest = sums_ == 24 || rows_ <= 2 ? 4 : 3;
+    const int beside_rows = sums_ / even_rows(std::min(most_rows_in_place, sums_ / 2));
+    const auto needed = static_cast<int>(std::min<std::int64_t>(divide_up(columns_, schedule_.lanes), widest + 1));
+    const int vectors = needed <= widest ? needed : std::clamp(beside_rows, 2, widest);
+    product_.part = {even_rows(std::min(most_rows_in_place, sums_ / vectors)), vectors * schedule_.lanes, 1};
+
+    // A wide block has as many rows as the hardware follows well at a time.
+    const bool is_wide = columns_ > 4 * lanes_ && !product_.right.packed;
+    const int depth = is_wide ? tuned_or(tuning_.tile, 64, rows_ <= 2 ? 8 : 16) : depth_or(128);
+    product_.tile = {
+        rows_ <= few_rows ? static_cast<int>(few_rows) : tallest_tile,
+        columns_ <= 4 * lanes_ ? 2 * product_.part.columns : cached_columns(std::max(depth, 32), product_.part.columns),
+        depth};
+    schedule_.ragged = columns_ % product_.part.columns != 0;
+    schedule_.prefetch = schedule_.prefetch && depth_ > depth;
+  }
+
+  [[nodiscard]] std::int64_t row_step() const {
+    return product_.short_rows != 0 ? product_.short_rows : product_.part.rows;
+  }
+  [[nodiscard]] std::int64_t column_step() const { return std::max(product_.part.columns, schedule_.lanes); }
+  [[nodiscard]] std::int64_t height(std::int64_t blocks) const {
+    return round_up(divide_up(rows_, blocks), row_step());
+  }
+  [[nodiscard]] std::int64_t width(std::int64_t blocks) const {
+    return round_up(divide_up(columns_, blocks), column_step());
+  }
+  [[nodiscard]] std::int64_t fewest_row_blocks() const {
+    return rows_ <= product_.tile.rows ? 1 : divide_up(rows_, product_.tile.rows / row_step() * row_step());
+  }
+
+  void divide(std::int64_t row_blocks, std::int64_t column_blocks) {
+    set_rows_per_group(launch_, {height(row_blocks), false});
+    set_piece_length(launch_, {width(column_blocks), false});
+    // Finding its place is much of a tiny tile's work.
+    if (batches_ > 4 * tasks_ && schedule_.row_blocks.value * schedule_.pieces.value == 1) {
+      schedule_.row_blocks = schedule_.pieces = {1};
+    }
+  }
+
+  /// The tiles with which the last core finishes first. Gives the splits of the depth.
+  std::int64_t divide_evenly() {
+    const std::int64_t roomy_tiles = batches_ * divide_up(rows_, 128) * divide_up(columns_, 128);
+    const std::int64_t splits = power_below(std::min(tasks_ / roomy_tiles, depth_ / (2 * product_.tile.depth)), 1024);
+    const std::int64_t fewest = divide_up(columns_, product_.tile.columns);
+    double least = std::numeric_limits<double>::infinity();
+    for (std::int64_t across = fewest; across < fewest + tasks_; across += 1 + (across - fewest) / 16) {
+      const std::int64_t side_by_side = batches_ * splits * divide_up(columns_, width(across));
+      for (const std::int64_t further : {0, 1}) {
+        const std::int64_t down =
+            (round_up(side_by_side * fewest_row_blocks(), tasks_) + further * tasks_) / side_by_side;
+        const auto m = static_cast<double>(height(down));
+        const auto n = static_cast<double>(width(across));
+        const std::int64_t turns = divide_up(side_by_side * divide_up(rows_, height(down)), tasks_);
+        const double cycles = static_cast<double>(turns) * (m * n / (2 * lanes_) + (m + n) * packing_cycles);
+        if (cycles < least) divide(down, across);
+        least = std::min(least, cycles);
+      }
+    }
+    return splits;
+  }
+
+  /// Divides the rows first, then the columns for as long as their runs stream well, and then the depth.
+  std::int64_t divide_streams() {
+    const std::int64_t tasks = rows_ > few_rows || product_.dots ? worthwhile_tasks_ : tasks_;
+    std::int64_t wanted = divide_up(tasks, batches_);
+    const std::int64_t down = std::max(fewest_row_blocks(), std::min(wanted, rows_ / (4 * few_rows)));
+    wanted = divide_up(wanted, down);
+    const std::int64_t most_splits =
+        std::max<std::int64_t>(depth_ / std::max<std::int64_t>(2 * product_.tile.depth, 64 * rows_), 1);
+    const std::int64_t narrowest = product_.right.along_depth ? lanes_ : 2048 / bytes_;
+    std::int64_t across = std::max({divide_up(columns_, product_.tile.columns), std::min(wanted, columns_ / narrowest),
+                                    divide_up(wanted, most_splits)});
+    while (across < wanted && wanted % across != 0) ++across;
+    divide(down, across > wanted ? round_up(across, wanted) : across);
+    return std::min(wanted / schedule_.pieces.value, most_splits);
+  }
+
+  Launch launch_;
+  Schedule& schedule_;
+  Product& product_;
+  const ScheduleContext& context_;
+  const Tuning& tuning_;
+  std::int64_t batches_;
+  std::int64_t rows_;
+  std::int64_t columns_;
+  std::int64_t depth_;
+  int bytes_;  ///< Of a lane.
+  int lanes_;
+  int sums_;  ///< The vectors of a part.
+  std::int64_t block_elements_;
+  std::int64_t worthwhile_tasks_ = 1;
+  std::int64_t tasks_ = 1;  ///< Where the work divides evenly.
+};
+
+}  // namespace
+
+std::optional<std::vector<Launch>> schedule_product_for_cores(const Stage& stage, const ScheduleContext& context,
+                                                              Temporaries& temporaries) {
+  if (context.profile.supports(Feature::workgroups)) return std::nullopt;
+  std::optional<ProductAxes> axes = find_product(stage, context.fit);
+  if (!axes || axes->columns.empty()) return std::nullopt;
+  const std::int64_t rows = extent_of(stage, axes->rows).value;
+  const std::int64_t columns = extent_of(stage, axes->columns).value;
+  const std::int64_t depth = extent_of(stage, axes->depth).value;
+  if ((rows == 1 && depth < 32) || rows * columns * depth <= 64) return std::nullopt;
+  // Lanes that held so few columns would be mostly empty. Results are then scattered, which a long depth repays.
+  if (columns <= 4 && rows > few_rows && depth >= 32) std::swap(axes->rows, axes->columns);
+  // Results that a vector holds should lie together.
+  const TermId result = stage.stores.front().position;
+  AxisList& outer = axes->columns;
+  AxisList inner;
+  for (; !outer.empty(); outer.pop_back()) {
+    const std::int64_t length = extent_of(stage, inner).value;
+    if (length >= shortest_run && stage.factor(result, outer.back()).value != length) break;
+    inner.insert(inner.begin(), outer.back());
+  }
+  axes->batch.insert(axes->batch.end(), outer.begin(), outer.end());
+  axes->columns = inner;
+  return Scheduler(flatten_product(with_guarded_loads(stage), *axes), context).run(temporaries);
+}
+
+}  // namespace accy::jit

@@ -1,0 +1,222 @@
+// The CPU's matrix product. For each block of the depth a task packs its columns of the right factor, which then stay
+// in the second-level cache while strips of the left factor pass by. The innermost loop keeps one part of a strip's
+// sums in registers. Totals wait in scratch memory, and the epilogue takes each strip as soon as it is complete.
+#include "jit/skeletons/cpu_panels.hpp"
+#include "jit/skeletons/products.hpp"
+#include "jit/skeletons/skeletons.hpp"
+#include "jit/skeletons/sweep.hpp"
+
+namespace accy::jit {
+namespace {
+
+Value multiply_add(Value a, Value b, Value sum) {
+  return is_float(sum.element()) ? sum.builder->compute(ir::Op::fma, {a, b, sum}, Math::fast) : a * b + sum;
+}
+
+/// The sums of neighbouring lanes of a-then-b, of which the first `lanes` are wanted.
+Value add_pairs(Value a, Value b, int lanes) {
+  const auto every_other = [&](int first) {
+    std::vector<std::uint8_t> selection(lanes);
+    for (int lane = 0; lane < lanes; ++lane) selection[lane] = 2 * lane + first;
+    return a.builder->shuffle(a, b, std::move(selection));
+  };
+  return every_other(0) + every_other(1);
+}
+
+/// One lane for each vector, which holds the sum of its lanes.
+Value add_lanes(std::vector<Value> vectors) {
+  const auto count = static_cast<int>(vectors.size());
+  for (std::size_t left = vectors.size() / 2; left > 0; left /= 2) {
+    for (std::size_t k = 0; k < left; ++k)
+      vectors[k] = add_pairs(vectors[2 * k], vectors[2 * k + 1], vectors[0].lanes());
+  }
+  Value sums = vectors[0];
+  while (sums.lanes() > count) sums = add_pairs(sums, sums, sums.lanes() / 2);
+  return sums;
+}
+
+/// The running sums of one part, by rows.
+class Registers {
+ public:
+  Registers(kir::Builder& builder, kir::Type type, int rows, int width) : rows_(rows), width_(width) {
+    sums_.reserve(static_cast<std::size_t>(rows) * width);
+    for (int k = 0; k < rows * width; ++k) sums_.push_back(builder.local(builder.integer(type, 0)));
+  }
+
+  /// Lanes outside `mask` stay as they are, whatever the factors hold there.
+  void add(const std::function<Value(int row)>& left, const std::vector<Value>& right, Value mask = {}) const {
+    for (int row = 0; row < rows_; ++row) {
+      const Value factor = left(row);
+      for (int k = 0; k < width_; ++k) {
+        const kir::Local& sum = sums_[row * width_ + k];
+        const Value more = multiply_add(factor, right[k], sum.get());
+        sum.set(mask ? where(mask, more, sum.get()) : more);
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<Value> row(int row) const {
+    std::vector<Value> values;
+    values.reserve(width_);
+    for (int k = 0; k < width_; ++k) values.push_back(sums_[row * width_ + k].get());
+    return values;
+  }
+
+ private:
+  int rows_;
+  int width_;
+  std::vector<kir::Local> sums_;
+};
+
+class Task {
+ public:
+  Task(Frame& frame, Value number)
+      : frame_(frame),
+        builder_(frame.builder),
+        product_(frame.schedule.product.value()),
+        type_{frame.stage[product_.sum].dtype, frame.schedule.lanes},
+        share_(product_share(frame, number)),
+        group_(frame, share_),
+        columns_{share_.column_begin, share_.column_end},
+        pitch_(product_.tile.columns + frame.schedule.lanes),
+        panel_(LeftStrip::declare(frame)),
+        totals_(frame.scratch(type_.element, std::int64_t{pitch_} * (product_.tile.rows + product_.part.rows))) {}
+
+  void build() {
+    group_.hoist(0);
+    builder_.for_(share_.depth_begin, share_.depth_end, product_.tile.depth, [&](Value k) {
+      const RightBlock right(frame_, group_, columns_, block_at(k));
+      const Lookahead next_right(frame_, group_, product_.right, column_axis, columns_, block_after(k));
+      builder_.for_(share_.row_begin, share_.row_end, product_.part.rows,
+                    [&](Value row) { take_strip(right, next_right, strip_at(row), block_at(k)); });
+    });
+  }
+
+ private:
+  /// One strip over one block of the depth.
+  struct Pass {
+    const LeftStrip& left;
+    const RightBlock& right;
+    const Lookahead& next_left;
+    const Lookahead& next_right;
+    Span depth;
+  };
+
+  [[nodiscard]] Span strip_at(Value row) const { return {row, minimum(row + product_.part.rows, share_.row_end)}; }
+  [[nodiscard]] Span block_at(Value k) const { return {k, minimum(k + product_.tile.depth, share_.depth_end)}; }
+  [[nodiscard]] Span block_after(Value k) const {
+    return block_at(minimum(k + product_.tile.depth, share_.depth_end - 1));
+  }
+
+  void take_strip(const RightBlock& right, const Lookahead& next_right, Span rows, Span depth) {
+    const LeftStrip left(frame_, group_, panel_, rows, depth);
+    const Value goes_on = rows.end < share_.row_end;
+    const Lookahead next_left(frame_, group_, product_.left, row_axis,
+                              strip_at(where(goes_on, rows.end, share_.row_begin)),
+                              block_at(where(goes_on, depth.begin, block_after(depth.begin).begin)));
+    const Pass pass{left, right, next_left, next_right, depth};
+    // With one block nothing outlasts its strip, so all strips use the same totals.
+    const Value is_whole = share_.depth_end - share_.depth_begin <= product_.tile.depth;
+    const Value origin = where(is_whole, frame_.index(0), (rows.begin - share_.row_begin) * pitch_) - columns_.begin;
+
+    const auto take_rows = [&](int count) {
+      builder_.for_(columns_.begin, columns_.end, product_.part.columns, [&](Value column) {
+        const Value corner = origin + column;
+        product_.dots ? take_dots(pass, count, column, corner) : take_part(pass, count, column, corner);
+      });
+    };
+    const auto take_all = [&] { take_rows(product_.part.rows); };
+    if (const int few = product_.short_rows; few != 0) {
+      builder_.if_(rows.length() > few, take_all, [&] { take_rows(few); });
+    } else {
+      take_all();
+    }
+    builder_.if_(equal(depth.end, share_.depth_end), [&] { finish(rows, origin); });
+  }
+
+  /// Each step adds the outer product of a column of the strip and a row of the block.
+  void take_part(const Pass& pass, int rows, Value column, Value corner) {
+    const int unroll = product_.part.depth;
+    const Registers sums(builder_, type_, rows, product_.part.columns / type_.lanes);
+    const auto step = [&](Value k, int further) {
+      sums.add([&](int row) { return pass.left.read(row, k, further); }, pass.right.across(column, k, further));
+    };
+    if (product_.left.packed && product_.right.packed) {
+      for (int row = 0; row < rows; ++row) {
+        for (int at = 0; at < product_.part.columns; at += cache_line / size_of(type_.element))
+          builder_.prefetch(totals_, corner + (row * pitch_ + at));
+      }
+    }
+    const Value middle = pass.depth.length() & -unroll;
+    builder_.for_(frame_.index(0), middle, unroll, [&](Value k) {
+      for (int further = 0; further < unroll; ++further) step(k, further);
+      pass.next_left.step();
+      pass.next_right.step();
+    });
+    if (unroll > 1) builder_.for_(middle, pass.depth.length(), 1, [&](Value k) { step(k, 0); });
+    add_to_totals(pass, rows, corner, [&](int row) { return sums.row(row); });
+  }
+
+  /// Vectors run along the depth, and their lanes are added up at the end.
+  void take_dots(const Pass& pass, int rows, Value column, Value corner) {
+    const int lanes = type_.lanes;
+    const Registers sums(builder_, type_, rows, product_.part.columns);
+    const auto step = [&](Value k, Value mask) {
+      sums.add([&](int row) { return pass.left.read(row, k, 0, lanes); }, pass.right.along(column, k, mask), mask);
+    };
+    const Value length = pass.depth.length();
+    const Value middle = length & -lanes;
+    builder_.for_(frame_.index(0), middle, lanes, [&](Value k) { step(k, {}); });
+    builder_.if_(middle < length, [&] { step(middle, frame_.first_lanes(length - middle, lanes)); });
+    add_to_totals(pass, rows, corner, [&](int row) { return std::vector{add_lanes(sums.row(row))}; });
+  }
+
+  void add_to_totals(const Pass& pass, int rows, Value corner, const std::function<std::vector<Value>(int)>& sums_of) {
+    const auto store = [&](bool adds) {
+      for (int row = 0; row < rows; ++row) {
+        int at = row * pitch_;
+        for (const Value sums : sums_of(row)) {
+          builder_.store(totals_, corner + at, adds ? builder_.load(totals_, corner + at, sums.lanes()) + sums : sums);
+          at += sums.lanes();
+        }
+      }
+    };
+    builder_.if_(pass.depth.begin > share_.depth_begin, [&] { store(true); }, [&] { store(false); });
+  }
+
+  void finish(Span rows, Value origin) {
+    builder_.for_(rows.begin, rows.end, 1, [&](Value row) {
+      Scope line = group_.at(row_axis, row);
+      const Value start = origin + (row - rows.begin) * pitch_;
+      sweep(frame_, columns_.begin, columns_.end, [&](const Step& step) {
+        Scope scope = line.over(column_axis, step.first, step.lanes, step.mask);
+        scope.write(compute_epilogue(frame_, scope, builder_.load(totals_, start + step.first, step.lanes)));
+      });
+    });
+  }
+
+  Frame& frame_;
+  kir::Builder& builder_;
+  const Product& product_;
+  kir::Type type_;
+  ProductShare share_;
+  Scope group_;
+  Span columns_;
+  int pitch_;
+  kir::MemoryId panel_;
+  kir::MemoryId totals_;
+};
+
+}  // namespace
+
+void build_cpu_product(Frame& frame) {
+  const Product& product = frame.schedule.product.value();
+  if (product.groups == Size{0}) return Task(frame, {}).build();
+  // Small tiles go in runs, so that each group reads and writes long stretches of memory.
+  const Value group = frame.builder.cast(frame.builder.group_id(), frame.index_type);
+  const Value length = (frame.size(product.tiles) - 1) / frame.size(product.groups) + 1;
+  frame.builder.for_(group * length, minimum(group * length + length, frame.size(product.tiles)), 1,
+                     [&](Value number) { Task(frame, number).build(); });
+}
+
+}  // namespace accy::jit
