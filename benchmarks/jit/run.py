@@ -151,7 +151,7 @@ class DeviceRun:
         self.record["specialization"] = list(rows.values())
 
     def replay(self) -> None:
-        size, seconds = self.size(16_001, 1_000_003), self.options.seconds
+        size, seconds = self.size(16_001, 6_000_011), self.options.seconds
         threads = max(self.options.threads - 1, 1)  # One core is free for the compiler.
         runs = {"off": self.accy("replay", size, seconds, "off", threads=threads)[0]}
         with tempfile.TemporaryDirectory() as cache:

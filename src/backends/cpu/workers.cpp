@@ -19,7 +19,7 @@ namespace accy::backends::cpu {
 namespace {
 
 constexpr int most_shares = 256;
-constexpr int steps_per_share = 16;
+constexpr int steps_per_share = 64;
 
 /// Each has a cache line to itself, since `next` is counted up atomically.
 struct alignas(64) Share {

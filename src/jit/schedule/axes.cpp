@@ -141,6 +141,12 @@ void merge_axes(const Stage& stage, const AxisList& axes, bool reduced, Terms& t
   for (std::size_t k = 0; k < axes.size(); ++k) copier.replace_axis(axes[k], coordinates[k]);
 }
 
+bool lies_end_to_end(const Stage& stage, TermId position) {
+  const Size count = stage.axes[column_axis].extent;
+  return count.fixed && stage.is_affine(position) && stage.factor(position, column_axis) == Size{1} &&
+         stage.factor(position, row_axis) == count;
+}
+
 Stage flatten(const Stage& stage, const AxisList& batch, const AxisList& rows, const AxisList& columns, Fit fit) {
   Terms terms(fit);
   TermCopier copier(stage, terms);

@@ -46,4 +46,7 @@ void merge_axes(const Stage& stage, const AxisList& axes, bool reduced, Terms& t
 
 Stage flatten(const Stage& stage, const AxisList& batch, const AxisList& rows, const AxisList& columns, Fit fit);
 
+/// Whether a position of a scheduled stage takes a fixed number of columns from each row, with no gap between rows.
+bool lies_end_to_end(const Stage& stage, TermId position);
+
 }  // namespace accy::jit

@@ -29,7 +29,7 @@ class CoreScheduler {
     const double cycles = work_.bytes() / bytes_per_cycle + work_.operations / lanes;
     const double most = cores_ == 1 ? 1
                                     : cores_ * (tuning_.waves > 0          ? tuning_.waves
-                                                : stage.has_uneven_loops() ? 32
+                                                : stage.has_uneven_loops() ? 128
                                                                            : 4);
     tasks_ = static_cast<std::int64_t>(std::clamp(cycles / shortest_task, 1.0, most));
     if (tasks_ > cores_) tasks_ -= tasks_ % cores_;

@@ -22,6 +22,9 @@ inline constexpr int nominal_cores = 32;
 /// A plain running sum may take this many terms before its error outgrows that of pairwise summation.
 inline constexpr std::int64_t longest_plain_sum = 32;
 
+/// The threads that fill one unit of a GPU.
+inline constexpr int threads_per_unit = 2048;
+
 /// The least power of two that is at least `value`, up to `most`.
 inline int power_above(std::int64_t value, int most) {
   return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(value, 1, most))));

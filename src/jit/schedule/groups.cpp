@@ -9,7 +9,6 @@
 namespace accy::jit {
 namespace {
 
-constexpr int threads_per_unit = 2048;
 /// The most elements of one array that a thread keeps in registers from phase to phase.
 constexpr int most_resident_elements = 32;
 /// A thread that takes fewer elements than this does not repay the extra launches of a split.
@@ -47,7 +46,9 @@ class GroupScheduler {
     }
     Launch launch{flatten(stage_, {}, order_.rows, order_.columns, context_.fit), {.skeleton = Skeleton::gpu_rows}};
     const std::optional<int> team = requested_team(launch.stage);
-    if ((order_.rows_are_innermost || shares_loads()) && !team) {
+    if (!team && suits_short_rows(launch.stage)) {
+      short_rows(launch);
+    } else if ((order_.rows_are_innermost || shares_loads()) && !team) {
       across(launch);
     } else {
       along(launch, team);
@@ -120,6 +121,35 @@ class GroupScheduler {
     set_rows_per_group(launch, {tile});
     set_piece_length(launch, {tile});
     return launch;
+  }
+
+  /// Rows of a fixed length that vectors do not divide can still move as vectors, several rows at a time.
+  [[nodiscard]] bool suits_short_rows(const Stage& flat) const {
+    const Size columns = flat.axes[column_axis].extent;
+    if (!columns.fixed || columns.value % lanes_ == 0 || columns.value * lanes_ > 48 || flat.phase_count() == 0 ||
+        flat.axes[row_axis].extent.value < many_rows)
+      return false;
+    int blocks = 0;
+    bool is_aligned = true;
+    const auto note = [&](const View& view, TermId position) {
+      if (!lies_end_to_end(flat, position)) return;
+      ++blocks;
+      is_aligned = is_aligned && view.alignment >= lanes_ * size_of(view.dtype);
+    };
+    for (const Term& term : flat.terms) {
+      if (term.kind == TermKind::load) note(flat.views[term.payload], term.operands[0]);
+    }
+    for (const Store& store : flat.stores) note(flat.views[store.view], store.position);
+    return blocks > 0 && is_aligned;
+  }
+
+  void short_rows(Launch& launch) const {
+    Schedule& schedule = launch.schedule;
+    schedule.across = schedule.resident = true;
+    schedule.threads = threads_or(128);
+    schedule.lanes = lanes_;
+    schedule.tile = static_cast<int>(launch.stage.axes[column_axis].extent.value);
+    set_rows_per_group(launch, {schedule.threads * lanes_});
   }
 
   /// Teams run along their rows. A row that fits the registers of a team is read once.

@@ -92,8 +92,12 @@ void divide_among_threads(Launch& launch, const ScheduleContext& context) {
   schedule.subgroup = power_below(context.profile.subgroup_size, schedule.team);
   // With one row a thread needs several columns to keep enough loads in flight.
   const bool is_light =
-      rows == 1 && !launch.stage.has(TermKind::loop) && std::ssize(launch.stage.terms) * 8 < largest_step;
+      rows == 1 && !launch.stage.has_uneven_loops() && std::ssize(launch.stage.terms) * 8 < largest_step;
   schedule.unroll = is_light ? power_below(columns / schedule.team / 4, 4) : 1;
+  if (launch.stage.has(TermKind::loop)) {
+    const double rounds = points_of(launch.stage, ~AxisSet{0}) / (threads_per_unit * context.profile.compute_units);
+    schedule.unroll = power_below(static_cast<std::int64_t>(rounds), schedule.unroll);
+  }
   set_rows_per_group(launch, {schedule.threads / schedule.team * rows});
   set_piece_length(launch, {schedule.team * schedule.unroll});
 }

@@ -128,6 +128,6 @@ class Rows {
 
 }  // namespace
 
-void build_gpu_rows(Frame& frame) { Rows(frame).build(); }
+void build_gpu_rows(Frame& frame) { frame.schedule.tile != 0 ? build_short_rows(frame) : Rows(frame).build(); }
 
 }  // namespace accy::jit

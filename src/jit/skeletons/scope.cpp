@@ -6,6 +6,18 @@
 #include "jit/text.hpp"
 
 namespace accy::jit {
+namespace {
+
+/// The steps of an unrolled loop then share one address, and differ in an offset that costs no instruction.
+std::pair<Value, std::int64_t> without_constant(Value position) {
+  const kir::Instruction& sum = (*position.builder)[position];
+  if (sum.kind != kir::Kind::compute || sum.op != ir::Op::add) return {position, 0};
+  const auto bits = Value{position.builder, sum.operands[1]}.constant();
+  if (!bits) return {position, 0};
+  return {{position.builder, sum.operands[0]}, integer_value(position.element(), *bits)};
+}
+
+}  // namespace
 
 Scope::Scope(Frame& frame, const Share& share) : frame_(frame), bound_(axis_bit(batch_axis) | axis_bit(piece_axis)) {
   along_[batch_axis] = share.batch;
@@ -19,14 +31,16 @@ Scope::Scope(const Scope& parent, std::size_t axis, Value position)
       bound_(parent.bound_ | axis_bit(axis)),
       vector_axis_(parent.vector_axis_),
       lanes_(parent.lanes_),
+      lane_step_(parent.lane_step_),
       mask_(parent.mask_) {
   along_[axis] = position;
 }
 
 Scope Scope::at(std::size_t axis, Value position) const { return {*this, axis, position}; }
 
-Scope Scope::over(std::size_t axis, Value first, int lanes, Value mask) const {
+Scope Scope::over(std::size_t axis, Value first, int lanes, Value mask, int step) const {
   Scope inner(*this, axis, first);
+  inner.lane_step_ = step;
   inner.vector_axis_ = axis;
   inner.lanes_ = lanes;
   inner.mask_ = mask;
@@ -150,7 +164,8 @@ Scope::Address Scope::address(TermId position) {
     const Term& atom = frame_.stage[id];
     Address part{frame_.index(0)};
     if (atom.kind == TermKind::variable) {
-      part = {along_[atom.payload], 0, atom.payload == vector_axis_ && lanes_ > 1 ? 1 : 0};
+      const auto [base, offset] = without_constant(along_[atom.payload]);
+      part = {base, offset, atom.payload == vector_axis_ && lanes_ > 1 ? lane_step_ : 0};
     } else if (const TermId inner = frame_.stage.seen_through(id); inner != no_term) {
       part = address(inner);
     } else {

@@ -22,8 +22,8 @@ class Scope {
 
   /// A scope inside this one, at one position along an axis.
   [[nodiscard]] Scope at(std::size_t axis, Value position) const;
-  /// The same at `lanes` positions from `first`. Lanes outside `mask` touch no memory.
-  [[nodiscard]] Scope over(std::size_t axis, Value first, int lanes, Value mask = {}) const;
+  /// The same at `lanes` positions from `first`, `step` apart. Lanes outside `mask` touch no memory.
+  [[nodiscard]] Scope over(std::size_t axis, Value first, int lanes, Value mask = {}, int step = 1) const;
 
   [[nodiscard]] int lanes() const { return lanes_; }
   [[nodiscard]] Value mask() const { return mask_; }
@@ -83,6 +83,7 @@ class Scope {
   AxisSet bound_ = 0;
   std::size_t vector_axis_ = 0;
   int lanes_ = 1;
+  int lane_step_ = 1;
   Value mask_;
   std::unordered_map<TermId, Value> values_;
 };

@@ -23,7 +23,7 @@ kir::Kernel build_kernel(const Blueprint& blueprint) {
   Frame frame(blueprint, kernel);
   switch (blueprint.schedule.skeleton) {
     case Skeleton::cpu_rows: build_cpu_rows(frame); break;
-    case Skeleton::cpu_across: frame.schedule.resident ? build_cpu_short_rows(frame) : build_cpu_across(frame); break;
+    case Skeleton::cpu_across: frame.schedule.resident ? build_short_rows(frame) : build_cpu_across(frame); break;
     case Skeleton::gpu_map: build_gpu_map(frame); break;
     case Skeleton::gpu_tiles: build_gpu_tiles(frame); break;
     case Skeleton::gpu_rows: build_gpu_rows(frame); break;

@@ -12,7 +12,7 @@ class Frame;
 
 void build_cpu_rows(Frame& frame);
 void build_cpu_across(Frame& frame);
-void build_cpu_short_rows(Frame& frame);
+void build_short_rows(Frame& frame);
 void build_gpu_map(Frame& frame);
 void build_gpu_tiles(Frame& frame);
 void build_gpu_rows(Frame& frame);

@@ -160,6 +160,16 @@ void take_block(Frame& frame, const Scope& group, const Region& region, Value ro
   frame.builder.if_((row < share.row_end) & (first < share.column_end), [&] {
     const Block block(frame, group, region, row);
     const auto store = [&](bool in_interior) {
+      if (schedule.unroll > 1 && frame.stage.has(TermKind::loop)) {
+        // As lanes the columns share each loop, so their loads are in flight together.
+        const Value columns = first + frame.builder.iota({first.element(), schedule.unroll}) * schedule.team;
+        const auto take = [&](Value mask) {
+          std::vector<Chunk> all{{block.scope().over(column_axis, first, schedule.unroll, mask, schedule.team)}};
+          block.store(all, in_interior);
+        };
+        const Value is_whole = first + (schedule.unroll - 1) * schedule.team < share.column_end;
+        return frame.builder.if_(is_whole, [&] { take({}); }, [&] { take(columns < share.column_end); });
+      }
       std::vector<Chunk> chunks{{block.scope().at(column_axis, first)}};
       for (int k = 1; k < schedule.unroll; ++k) {
         const Value next = first + k * schedule.team;

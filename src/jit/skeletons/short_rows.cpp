@@ -1,10 +1,12 @@
-// The CPU's reductions over a handful of columns. Each lane holds a row and the columns are unrolled, so everything
+// Reductions over a handful of columns. Each lane holds a row and the columns are unrolled, so everything
 // stays in registers. Where strides are fixed, elements reach their lanes by shuffles of whole vectors rather than by
 // gathers.
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <optional>
 
+#include "jit/schedule/axes.hpp"
 #include "jit/skeletons/reducer.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/skeletons/sweep.hpp"
@@ -65,6 +67,7 @@ class ShortRows {
       : frame_(frame),
         stage_(frame.stage),
         step_(step),
+        is_whole_(!step.mask && step.lanes > 1),
         first_row_(group.at(row_axis, step.first)),
         rows_(group.over(row_axis, step.first, step.lanes, step.mask)) {
     const Value count = frame.extent(column_axis);
@@ -73,7 +76,7 @@ class ShortRows {
       const Value column = minimum(frame.index(k), count - 1);
       columns_.push_back(rows_.at(column_axis, column));
       valid_.push_back(k < 2 ? Value{} : k < count);
-      if (!step.mask) load_by_shuffles(k == 0, first_row_.at(column_axis, column));
+      if (is_whole_) load_by_shuffles(k == 0, first_row_.at(column_axis, column));
     }
   }
 
@@ -106,6 +109,21 @@ class ShortRows {
     return frame_.builder.cast(corner.position(position), frame_.index_type);
   }
 
+  /// A GPU's scheduler has made sure that rows which lie end to end start on a whole vector.
+  [[nodiscard]] kir::AccessHints block_hints(DType element) const {
+    return {frame_.schedule.runs_on_cores() ? 0 : step_.lanes * size_of(element)};
+  }
+
+  std::vector<Value> load_block(const Term& load, Scope& corner) {
+    const Value base = first_position(corner, load.operands[0]);
+    std::vector<Value> block(frame_.schedule.tile);
+    for (int k = 0; k < frame_.schedule.tile; ++k) {
+      block[k] = frame_.builder.load(static_cast<kir::MemoryId>(load.payload), base + k * step_.lanes, step_.lanes, {},
+                                     block_hints(load.dtype));
+    }
+    return block;
+  }
+
   /// Reads only between the least and the greatest element wanted.
   void load_by_shuffles(bool is_first_column, Scope corner) {
     for (TermId id = 0; id < stage_.terms.size(); ++id) {
@@ -114,6 +132,16 @@ class ShortRows {
       if (term.kind != TermKind::load || term.operands[1] != no_term || !stage_.is_direct(term.operands[0]) ||
           (!per_column && !is_first_column))
         continue;
+      if (lies_end_to_end(stage_, term.operands[0])) {
+        if (is_first_column) blocks_[id] = load_block(term, corner);
+        std::vector<Pick> picks(step_.lanes);
+        for (int lane = 0; lane < step_.lanes; ++lane) {
+          const std::size_t place = lane * blocks_[id].size() + columns_.size() - 1;
+          picks[lane] = {place / step_.lanes, static_cast<int>(place % step_.lanes)};
+        }
+        columns_.back().define(id, pick_lanes(blocks_[id], picks));
+        continue;
+      }
       const auto offsets = lane_offsets(stage_, term.operands[0], step_.lanes);
       if (!offsets) continue;
       const auto [least, greatest] = std::ranges::minmax(*offsets);
@@ -140,10 +168,7 @@ class ShortRows {
   bool store_by_shuffles(const std::vector<StoreValues>& values, std::size_t which) {
     const Store& store = *values[0][which].first;
     const Size count = stage_.axes[column_axis].extent;
-    if (step_.mask || !count.fixed || stage_.uneven_axes(store.position) != 0 ||
-        stage_.factor(store.position, column_axis) != Size{1} || stage_.factor(store.position, row_axis) != count) {
-      return false;
-    }
+    if (!is_whole_ || !lies_end_to_end(stage_, store.position)) return false;
     std::vector<Value> sources;
     sources.reserve(values.size());
     for (const StoreValues& column : values) sources.push_back(frame_.builder.splat(column[which].second, step_.lanes));
@@ -154,7 +179,7 @@ class ShortRows {
       for (int lane = 0; lane < step_.lanes; ++lane) {
         picks[lane] = {(first + lane) % sources.size(), static_cast<int>((first + lane) / count.value)};
       }
-      frame_.builder.store(store.view, base + first, pick_lanes(sources, picks));
+      frame_.builder.store(store.view, base + first, pick_lanes(sources, picks), {}, block_hints(sources[0].element()));
     }
     return true;
   }
@@ -162,19 +187,27 @@ class ShortRows {
   Frame& frame_;
   const Stage& stage_;
   const Step& step_;
+  bool is_whole_;
   Scope first_row_;
   Scope rows_;
   std::vector<Scope> columns_;
   std::vector<Value> valid_;
+  std::map<TermId, std::vector<Value>> blocks_;  ///< Of the loads whose rows lie end to end.
 };
 
 }  // namespace
 
-void build_cpu_short_rows(Frame& frame) {
+void build_short_rows(Frame& frame) {
   const Share share = frame.share();
   Scope group(frame, share);
   group.hoist(0);
-  sweep(frame, share.row_begin, share.row_end, [&](const Step& step) { ShortRows(frame, group, step).build(); });
+  const StepBody body = [&](const Step& step) { ShortRows(frame, group, step).build(); };
+  if (frame.schedule.runs_on_cores()) return sweep(frame, share.row_begin, share.row_end, body);
+  const int lanes = frame.schedule.lanes;
+  const Value first = share.row_begin + frame.thread() * lanes;
+  frame.builder.if_(
+      first + lanes <= share.row_end, [&] { body({first, lanes}); },
+      [&] { frame.builder.for_(first, share.row_end, 1, [&](Value row) { body({row, 1}); }); });
 }
 
 }  // namespace accy::jit
