@@ -13,8 +13,8 @@ Cost cost_of(const PlanStep& step) {
   const auto is_narrow = [](const Term& term) {
     return (term.kind == TermKind::load && is_half(term.dtype)) || term.math == Math::tf32_tensor;
   };
-  const bool is_narrow_product =
-      step.blueprint.schedule.product && std::ranges::any_of(step.blueprint.stage.terms, is_narrow);
+  const bool multiplies = step.blueprint.schedule.product || step.blueprint.stage.has(TermKind::attention);
+  const bool is_narrow_product = multiplies && std::ranges::any_of(step.blueprint.stage.terms, is_narrow);
   return {1, step.work.bytes(), step.work.operations, is_narrow_product ? step.work.operations : 0};
 }
 
@@ -23,6 +23,19 @@ Cost cost_of(const PlanStep& step) {
 Bottleneck Estimate::bottleneck() const {
   if (overhead >= std::max(memory, arithmetic)) return Bottleneck::launches;
   return memory >= arithmetic ? Bottleneck::memory : Bottleneck::arithmetic;
+}
+
+void count_operations_once(Plan& plan, std::span<const Stage> stages) {
+  double needed = 0;
+  for (const Stage& stage : stages) {
+    // All the work of a sort comes with its schedule.
+    if (stage.has(TermKind::sort)) return;
+    needed += measure(stage).operations;
+  }
+  double counted = 0;
+  for (const PlanStep& step : plan.steps) counted += step.work.operations;
+  if (counted <= needed) return;
+  for (PlanStep& step : plan.steps) step.work.operations *= needed / counted;
 }
 
 Cost cost_of(const Plan& plan) {

@@ -1,6 +1,8 @@
 // The cost model for plans: a launch takes its overhead, and the longer of moving its bytes and doing its arithmetic.
 #pragma once
 
+#include <span>
+
 #include <accy/runtime/options.hpp>
 #include <accy/runtime/profile.hpp>
 
@@ -9,6 +11,7 @@
 namespace accy::jit {
 
 struct Plan;
+struct Stage;
 
 /// What one or more launches do.
 struct Cost {
@@ -27,6 +30,10 @@ struct Estimate {
 
   [[nodiscard]] Bottleneck bottleneck() const;
 };
+
+/// A scheduled stage repeats its terms for each row that it unrolls, and for the border beside the interior. This
+/// scales the steps' operations down to those of the `stages` that they came from.
+void count_operations_once(Plan& plan, std::span<const Stage> stages);
 
 Cost cost_of(const Plan& plan);
 

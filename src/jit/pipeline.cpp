@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "jit/cost.hpp"
 #include "jit/schedule/loops.hpp"
 #include "jit/schedule/products.hpp"
 #include "jit/schedule/tiled_stencils.hpp"
@@ -37,8 +38,7 @@ std::string show_stages(const Fusion& fusion) {
 std::string show_groups(std::int64_t groups) { return text(groups, groups == 1 ? " group" : " groups"); }
 
 std::string show_work(const Work& work) {
-  return text("reads ", quantity(work.bytes_read, "B"), ", writes ", quantity(work.bytes_written, "B"), ", computes ",
-              quantity(work.operations, "op"));
+  return text("reads ", quantity(work.bytes_read, "B"), ", writes ", quantity(work.bytes_written, "B"));
 }
 
 std::string show_launches(const std::vector<Launch>& launches, bool with_terms) {
@@ -135,6 +135,7 @@ Plan make_plan(const Program& written, const Program& extracted, const Arguments
     plan.key += text(key.size(), ":", key);
     plan.steps.push_back({std::move(blueprint), std::move(key), std::move(invocation), work, std::move(schedule)});
   }
+  count_operations_once(plan, fusion.stages);
   return plan;
 }
 

@@ -45,6 +45,16 @@ TEST_P(Inside, ExplainGivesBytesOperationsAndTheBound) {
   EXPECT_EQ(add.explain(slice(x, axis<0>, 0, 4), slice(x, axis<0>, 4, 8)).bottleneck, Bottleneck::launches);
 }
 
+TEST_P(Inside, OperationsDoNotDependOnTheSchedule) {
+  const auto x = empty<float>(dev(), {2048, 2048});
+  const auto column_sums = trace("column_sums", [](In<float, 2> a) { return sum(a, axis<0>); });
+  EXPECT_NEAR(column_sums.explain(x).operations, 2048 * 2048, 1);
+  const auto slope = trace("slope", [](In<float, 2> a) {
+    return tabulate(a.shape(), [&](Index i, Index j) { return clamped(a)(i + 1, j) - clamped(a)(i - 1, j); });
+  });
+  EXPECT_LT(slope.explain(x).operations, 4 * 2048 * 2048);
+}
+
 TEST_P(Inside, GraphvizMarksTheExtractedFormAndKeepsNamesPlain) {
   const auto x = empty<float>(dev(), {8, 8});
   const std::string drawing = unit_rows(odd_name).graphviz(x, x);
