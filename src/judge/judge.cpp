@@ -52,6 +52,8 @@ void store(const Call& call, const JudgeRow& row, jit::Measurement measured) {
   save_measurements(measurement_key(*call.kernel, profile, arguments_of(call)), call.kernel->signature.name,
                     {{row.source, measured}});
   if (row.agrees) note_rates(profile, rates_shown_by(measured, profile));
+  if (row.source != generated_source)
+    follow_judge(*call.kernel, state_of(row.device), arguments_of(call), call.options);
 }
 
 /// The time to bring the call's inputs from where they are to `device`, and its outputs back.
@@ -119,7 +121,8 @@ Judgement judge_on(const Call& call, std::span<const Device> devices, double ref
     downloaded.emplace(call, host_device().current_queue());
   }
   const Call& on_host = downloaded ? downloaded->call() : call;
-  const judging::Arbiter arbiter(call.kernel->program, shapes, views_of(on_host), call.scalars, reference_steps);
+  const judging::Arbiter arbiter(call.kernel->program, shapes, views_of(on_host), call.scalars, devices,
+                                 reference_steps);
 
   Judgement judgement{.kernel = call.kernel->signature.name, .referee = arbiter.referee()};
   std::vector<judging::Outputs> outputs;

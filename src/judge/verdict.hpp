@@ -1,6 +1,7 @@
 // Decides which results of one call are right.
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -18,7 +19,7 @@ class Arbiter {
  public:
   /// Runs the interpreter on `given`, on a sample of about `steps` if the call is larger, and throws what it throws.
   Arbiter(const jit::Program& program, const jit::Shapes& shapes, std::span<const HostView> given,
-          std::span<const Bits> scalars, double steps);
+          std::span<const Bits> scalars, std::span<const Device> devices, double steps);
 
   [[nodiscard]] Referee referee() const { return referee_; }
   [[nodiscard]] const std::vector<SampledBuffer>& checked() const { return checked_; }
@@ -32,13 +33,18 @@ class Arbiter {
     Bound bound;
   };
 
+  void interpret_sample(const Sample& sample, std::span<const HostView> given, std::span<const Bits> scalars);
+  void interpret_threads(const ir::ProgramView& program, std::span<const HostView> given, std::span<const Bits> scalars,
+                         int subgroup_size);
+  [[nodiscard]] int subgroup_size_of(const Device& device) const;
   void compare(JudgeRow& row, const Outputs& outputs, const std::vector<Expected>& expected) const;
   void decide_by_groups(std::span<JudgeRow> rows, std::span<const Outputs> outputs) const;
 
   const jit::Signature& signature_;
   Referee referee_ = Referee::largest_group;
   std::vector<SampledBuffer> checked_;
-  std::vector<Expected> expected_;
+  bool uses_subgroups_;
+  std::map<int, std::vector<Expected>> expected_;  ///< By `subgroup_size_of`.
 };
 
 }  // namespace accy::judging

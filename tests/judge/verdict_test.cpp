@@ -20,7 +20,7 @@ Verdicts verdicts(const jit::Program& program, const std::vector<float>& x, cons
   const judging::HostView view{DType::f32, reinterpret_cast<const std::byte*>(x.data()), {std::ssize(x)}, {1}};
   const jit::GivenBuffer given[] = {{0, view.shape, view.strides}};
   const jit::Shapes shapes = infer_shapes(program, jit::bind_arguments(*program.signature, given, {}));
-  const judging::Arbiter arbiter(program, shapes, {&view, 1}, {}, 1e6);
+  const judging::Arbiter arbiter(program, shapes, {&view, 1}, {}, {}, 1e6);
   EXPECT_EQ(arbiter.referee(), referee);
   std::vector<JudgeRow> rows(results.size(), {device("cpu")});
   std::vector<Outputs> outputs(results.size());

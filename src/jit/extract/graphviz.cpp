@@ -68,10 +68,12 @@ class Drawing {
 
   [[nodiscard]] std::string of_store(std::size_t position) const {
     const ir::Statement& statement = extracted_.statements[position];
-    if (statement.kind != ir::StatementKind::store) return "";
+    if (statement.kind == ir::StatementKind::check) return "";
+    const std::string label = statement.kind == ir::StatementKind::store
+                                  ? text("store to ", extracted_.signature->buffers[statement.buffer].name)
+                                  : text("statement ", position);
     return text("  s", position, " [shape=box, style=\"rounded,filled\", margin=\"0.15,0.08\", color=\"", marked_line,
-                "\", fontcolor=white, label=<store to ",
-                escape_markup(extracted_.signature->buffers[statement.buffer].name), ">];\n",
+                "\", fontcolor=white, label=<", escape_markup(label), ">];\n",
                 edge(classes_[statement.value], text("s", position), true));
   }
 

@@ -6,6 +6,7 @@
 #include "jit/log.hpp"
 #include "jit/timeline.hpp"
 #include "jit/trace/fields.hpp"
+#include "runtime/launch/judged.hpp"
 #include "runtime/launch/site.hpp"
 
 namespace accy::detail {
@@ -24,7 +25,8 @@ void add(KernelStats& stats, const ThreadCounters& counters) {
 }  // namespace
 
 std::uint64_t revision_of(DeviceState& device, const jit::TargetProfile& target, const jit::Plan& plan) {
-  const jit::Digest key = module_key(device, target, plan.key);
+  const jit::Digest key =
+      module_key(device, target, text(plan.key, plan.library != nullptr ? plan.library->version : 0));
   return std::max<std::uint64_t>(std::uint64_t{key[0]} << 32U | key[1], 1);
 }
 
@@ -104,9 +106,15 @@ double DeviceKernel::compile_ns() {
 
 std::shared_ptr<Site> DeviceKernel::site(const Recipe& recipe, const jit::Plan& plan) {
   const std::string size_class = size_class_of(recipe.arguments);
-  const std::scoped_lock lock(mutex_);
-  return sites_.find_or_add(text(size_class, ";", recipe.options.key, ";", plan.key),
-                            [&] { return Site::open(*this, recipe.options, size_class, plan); });
+  std::unique_lock lock(mutex_);
+  bool is_new = false;
+  auto site = sites_.find_or_add(text(size_class, ";", recipe.options.key, ";", plan.key), [&] {
+    is_new = true;
+    return Site::open(*this, recipe.options, size_class, plan);
+  });
+  lock.unlock();
+  if (is_new && plan.multiplies) follow_judge(*this, *site, recipe);
+  return site;
 }
 
 std::string DeviceKernel::label() const { return text("\"", kernel.signature.name, "\" on ", device.name(), ": "); }

@@ -32,12 +32,14 @@ struct alignas(jit::cache_line) ThreadCounters {
   OwnCounter guard_misses;
 };
 
+inline constexpr const char* generated_source = "generated";
+
 /// The code for each step of a plan. Whoever holds it may run it, whether or not it has been evicted.
 struct Variant {
   std::string key;  ///< Of the plan.
   std::vector<std::shared_ptr<Module>> modules;
-  std::string source = "generated";  ///< Or the name of a vendor's library.
-  std::uint64_t revision = 0;        ///< Changes with anything that can change the code, and not with names.
+  std::string source = generated_source;  ///< Or the name of a vendor's library.
+  std::uint64_t revision = 0;             ///< Changes with anything that can change the code, and not with names.
 };
 
 /// Of the variant that serves this plan.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "jit/store/measurements.hpp"
-#include "runtime/launch/form.hpp"
+#include "runtime/launch/device_kernel.hpp"
 
 namespace accy::detail {
 
@@ -26,5 +26,11 @@ struct Expectation {
 /// Plans, and compiles nothing.
 Expectation expect(KernelState& kernel, DeviceState& device, const jit::Arguments& arguments,
                    const CheckedOptions& options);
+
+/// Gives the site the fastest source that agreed, where the stored measurements are of the present code.
+void follow_judge(DeviceKernel& part, Site& site, const Recipe& generic);
+/// The same for the site of a call that has just been judged.
+void follow_judge(KernelState& kernel, DeviceState& device, const jit::Arguments& arguments,
+                  const CheckedOptions* options);
 
 }  // namespace accy::detail

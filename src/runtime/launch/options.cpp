@@ -11,8 +11,8 @@ namespace accy::detail {
 namespace {
 
 const CheckedOptions* one_copy_of(CheckedOptions checked) {
-  checked.key = text(int{checked.specialize}, int{checked.reproducible}, int{checked.vendor_libraries}, ";",
-                     checked.scan_schedule ? checked.scan_schedule->text() : "", ";",
+  checked.key = text(int{checked.specialize}, int{checked.reproducible}, int{checked.vendor_libraries},
+                     int{checked.forces_vendor}, ";", checked.scan_schedule ? checked.scan_schedule->text() : "", ";",
                      checked.row_schedule ? checked.row_schedule->text() : "");
 
   const SlowPath slow;
@@ -30,8 +30,9 @@ const CheckedOptions* check_options(const Options& options) {
                       jit::ScheduleText::from_option(jit::ScheduleKind::row_pipeline, options.row_schedule)});
 }
 
-const CheckedOptions* without_specialization(CheckedOptions options) {
+const CheckedOptions* for_one_source(CheckedOptions options, bool vendor) {
   options.specialize = false;
+  options.vendor_libraries = options.forces_vendor = vendor;
   return one_copy_of(std::move(options));
 }
 

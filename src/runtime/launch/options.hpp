@@ -15,6 +15,7 @@ struct CheckedOptions {
   bool vendor_libraries = true;
   std::optional<jit::ScheduleText> scan_schedule{};
   std::optional<jit::ScheduleText> row_schedule{};
+  bool forces_vendor = false;  ///< For the judge.
   /// Equal exactly for equal options.
   std::string key{};
 
@@ -22,6 +23,7 @@ struct CheckedOptions {
 };
 
 const CheckedOptions& options_or_default(const CheckedOptions* options);
-const CheckedOptions* without_specialization(CheckedOptions options);
+/// The same without specialization, and with generated code alone or else with a library wherever one can be used.
+const CheckedOptions* for_one_source(CheckedOptions options, bool vendor);
 
 }  // namespace accy::detail

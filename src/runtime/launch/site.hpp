@@ -89,6 +89,8 @@ class Site : public std::enable_shared_from_this<Site> {
   void build_generic(const jit::Arguments& arguments);
   /// Takes the result of `tune`, whose generic variant is built.
   void adopt(const jit::TuningRecord& record);
+  /// Settles whether products go to a vendor's library, so that no trial will.
+  void choose_source(bool vendor);
 
  private:
   /// Why a candidate is built, which decides what it takes to be kept.

@@ -168,6 +168,15 @@ void Site::build_generic(const jit::Arguments& arguments) {
   });
 }
 
+void Site::choose_source(bool vendor) {
+  const std::scoped_lock lock(mutex_);
+  generic_tuning_.vendor = best_tuning_.vendor = vendor;
+  std::erase_if(untried_changes_, [&](const jit::Tuning& change) { return vendor || change.vendor; });
+  std::erase_if(kept_, [&](const CandidateRef& kept) { return kept->assumptions.tuning.vendor != vendor; });
+  std::erase_if(habit_.kept, [&](const jit::Assumptions& kept) { return kept.tuning.vendor != vendor; });
+  ++epoch_;
+}
+
 void Site::adopt(const jit::TuningRecord& record) {
   jit::save_record(record_key_, record);
   const std::scoped_lock lock(mutex_);

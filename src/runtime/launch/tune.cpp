@@ -4,6 +4,7 @@
 #include "jit/log.hpp"
 #include "jit/trace/tuner.hpp"
 #include "runtime/launch/executable.hpp"
+#include "runtime/launch/judged.hpp"
 #include "runtime/launch/replica.hpp"
 #include "runtime/launch/site.hpp"
 
@@ -64,8 +65,9 @@ void tune(const Call& call) {
   }
   site->adopt(record);
   // The judge's launches have a site of their own, and must time the same code.
-  const Recipe steady{part.form(), arguments, *without_specialization(recipe.options)};
-  if (recipe.options.specialize) part.site(steady, steady.plan())->adopt(record);
+  const Recipe steady{part.form(), arguments, *for_one_source(recipe.options, false)};
+  part.site(steady, steady.plan())->adopt(record);
+  follow_judge(part, *site, {part.form(), arguments, recipe.options});
 }
 
 }  // namespace accy::detail

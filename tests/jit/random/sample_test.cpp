@@ -7,6 +7,8 @@
 
 #include "jit/layout.hpp"
 #include "jit/random/generator.hpp"
+#include "support/data.hpp"
+#include "support/programs.hpp"
 
 namespace accy::testing {
 namespace {
@@ -65,6 +67,16 @@ TEST(Samples, GiveTheElementsThatTheWholeProgramDoes) {
     }
     EXPECT_GT(partial, 30);
   }
+}
+
+TEST(Samples, CutProductsAndAttentionButNotTheQueriesOfACausalOne) {
+  const auto check = [](const auto& body) {
+    const RandomBuffer heads{{2, 6, 20, 8}, {960, 160, 8, 1}};
+    return check_sample({recorded(body), DType::f32, {heads}, row(noise(1920)).elements, {}});
+  };
+  EXPECT_TRUE(check([](In<float, 4> x) { return matmul(x, transpose(x * x)); }));
+  EXPECT_TRUE(check([](In<float, 4> x) { return attention(x, x + 1, x * x); }));
+  EXPECT_TRUE(check([](In<float, 4> x) { return attention(x, x + 1, x * x, causal); }));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // `judge` and `best_device` on the devices that this machine has.
 #include <accy/accy.hpp>
+#include <nlohmann/json.hpp>
 
 #include "judge/judge.hpp"
 #include "support/cache.hpp"
@@ -57,6 +58,57 @@ TEST(Judging, SamplesProductsAttentionAndStencils) {
   const Judgement judgement = detail::KernelAccess::with_call(mixed, with_little_effort, a, b);
   EXPECT_EQ(judgement.referee, Referee::sampled_interpreter);
   EXPECT_TRUE(all_agree(judgement));
+}
+
+TEST_P(Judge, TakesAGroupKernelWhoseResultDependsOnTheSubgroups) {
+  const auto totals =
+      trace("totals(x, y, total)", [](Group<64> g, In<float, 1> x, Out<float, 1> y, InOut<float, 1> total) {
+        y.at(g.global_id()) = g.subgroup_sum(x(g.global_id()));
+        atomic_add(total.at(0), x(g.global_id()));
+      });
+  const auto x = tensor(dev(), noise(640));
+  const auto total = zeros<float>(dev(), {1});
+  const Judgement judgement = judge(totals, groups(10), x, x.copy(), total);
+  EXPECT_TRUE(all_agree(judgement));
+  EXPECT_EQ(judgement.referee, Referee::interpreter);
+  EXPECT_EQ(total.to_vector().at(0), 0);
+  EXPECT_NE(totals.graphviz(groups(10), x, x.copy(), total).find("statement 1"), std::string::npos);
+}
+
+TEST_P(Judge, MeasurementsChooseBetweenGeneratedCodeAndALibrary) {
+  const auto product = [] { return trace("product", [](In<float, 2> a) { return matmul(a, a); }); };
+  const auto x = tensor(dev(), noise(96 * 96), {96, 96});
+  const Device here[] = {dev()};
+  const auto judge_here = [&](const detail::Call& call) { return detail::judge_on(call, here, 1e6); };
+  const auto judged = product();
+  const auto source_of = [&](const auto& kernel) {
+    const std::string text = kernel.explain(x).text;
+    const std::size_t start = text.find("source: ") + 8;
+    return text.substr(start, text.find('\n', start) - start);
+  };
+  EXPECT_EQ(source_of(judged), "generated");
+  EXPECT_EQ(detail::KernelAccess::with_call(judged.with({.vendor_libraries = false}), judge_here, x).rows.size(), 1);
+  const Judgement judgement = detail::KernelAccess::with_call(judged, judge_here, x);
+  if (judgement.rows.size() == 1) GTEST_SKIP() << "no vendor's library for this device";
+  const std::string library = judgement.rows.at(1).source;
+  EXPECT_TRUE(judgement.rows[0].agrees && judgement.rows[1].agrees);
+  EXPECT_NE(library, "generated");
+  EXPECT_NE(judgement.rows[0].revision, judgement.rows[1].revision);
+  EXPECT_EQ(source_of(judged), judgement.fastest().source);
+
+  const auto source_after = [&](const std::string& source, const char* member, const nlohmann::json& value) {
+    for (const auto& path : cache_.files(".json")) {
+      auto record = nlohmann::json::parse(contents_of(path));
+      if (record.contains("sources")) record["sources"][source][member] = value;
+      overwrite(path, record.dump());
+    }
+    return source_of(product());
+  };
+  EXPECT_EQ(source_after(library, "median_ns", 1e12), "generated");
+  EXPECT_EQ(source_after("generated", "median_ns", 1e13), library);
+  EXPECT_EQ(source_after(library, "agrees", false), "generated");
+  EXPECT_EQ(source_after(library, "agrees", true), library);
+  EXPECT_EQ(source_after(library, "revision", "0123456789abcdef"), "generated");
 }
 
 TEST_P(Judge, ThrowsWhatALaunchWould) {
