@@ -31,7 +31,7 @@ class AccyMachine : public Machine {
 
   /// Calls `launch` on the case's operands, as tensors of these types.
   template <class... Argument, class Kernel>
-  [[nodiscard]] Implementation with_types(Kernel launch) const {
+  [[nodiscard]] Implementation with_types(const Kernel& launch) const {
     return [this, launch](const Case& which, const Buffers& buffers) -> Launch {
       const auto arguments = [&]<std::size_t... K>(std::index_sequence<K...>) {
         return std::tuple{operand<Argument>(which, buffers, K)...};
@@ -41,7 +41,7 @@ class AccyMachine : public Machine {
   }
 
   template <int... Rank, class Kernel>
-  [[nodiscard]] Implementation with_ranks(Kernel launch) const {
+  [[nodiscard]] Implementation with_ranks(const Kernel& launch) const {
     return with_types<accy::Tensor<float, Rank>...>(launch);
   }
 

@@ -38,7 +38,7 @@ bool says(const Kernel& kernel, std::string_view words, const X&... x) {
 }
 
 TEST_P(Libraries, RunOnlyOnceMeasuredAndWhereOptionsAllow) {
-  Checked product(plain);
+  const Checked product(plain);
   const auto a = random_tensor(dev(), {70, 50});
   const auto b = random_tensor(dev(), {50, 90}, 2);
   EXPECT_TRUE(product.explains("source: generated", a, b));
@@ -46,9 +46,9 @@ TEST_P(Libraries, RunOnlyOnceMeasuredAndWhereOptionsAllow) {
   EXPECT_EQ(log_of([&] { without.tune(a, b); }).find("vendor"), std::string::npos);
 
   prefer_library();
-  product.kernel = product.kernel.with({.specialize = false});
-  EXPECT_TRUE(product.explains(source, a, b));
-  EXPECT_TRUE(product.matches(1e-5, a, b));
+  const auto later = product.kernel.with({.specialize = false});
+  EXPECT_TRUE(says(later, source, a, b));
+  EXPECT_TRUE(agree(array_of(later(a, b)), outcome(plain, {array_of(a), array_of(b)}), 1e-5));
   EXPECT_TRUE(says(product.kernel.with({.reproducible = true}), "source: generated", a, b));
   EXPECT_TRUE(says(product.kernel.with({.specialize = false, .vendor_libraries = false}), "source: generated", a, b));
 }

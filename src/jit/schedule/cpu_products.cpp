@@ -22,6 +22,8 @@ constexpr int tallest_tile = 1024;
 constexpr std::int64_t shortest_run = 64;
 /// A total takes at most so many blocks of the depth, one after the other, which bounds its rounding error.
 constexpr std::int64_t most_blocks = 1024;
+/// Rows of the right factor that are shorter than this are not divided, since memory streams best in long runs.
+constexpr int streaming_bytes = 16 << 10;
 constexpr double packing_cycles = 0.3;  ///< For one element.
 
 class Scheduler {
@@ -40,7 +42,7 @@ class Scheduler {
         lanes_(context.profile.vector_bytes / bytes_),
         // Three quarters of the vector registers.
         sums_(context.profile.vector_bytes >= 64 ? 24 : 12),
-        block_elements_(std::clamp<std::int64_t>(context.profile.l2_bytes / 4, 128 << 10, 1 << 20) / bytes_) {
+        block_elements_(std::clamp<std::int64_t>(context.profile.l2_bytes / 8, 128 << 10, 1 << 20) / bytes_) {
     const Work work = measure(launch_.stage);
     const double cycles = work.bytes() / bytes_per_cycle + work.points / (2 * lanes_);
     const int cores = context.reproducible ? nominal_cores : context.profile.compute_units;
@@ -54,15 +56,7 @@ class Scheduler {
 
   std::vector<Launch> run(Temporaries& temporaries) {
     find_runs();
-    const bool is_large = rows_ > few_rows && columns_ > 4 * lanes_;
-    if (is_large) {
-      shape_packed();
-    } else if (rows_ <= few_rows && product_.right.along_depth && depth_ >= (rows_ == 1 ? 2 : 4) * lanes_) {
-      shape_dots();
-    } else {
-      shape_thin();
-    }
-    const std::int64_t splits = is_large ? divide_evenly() : divide_streams();
+    const std::int64_t splits = rows_ > few_rows && columns_ > std::int64_t{4} * lanes_ ? fit_packed() : fit_streams();
     std::vector<Launch> launches = finish_product(
         launch_, std::max(splits, divide_up(depth_, most_blocks * product_.tile.depth)), context_, temporaries);
     if (const std::int64_t tiles = launches.front().groups(); tiles > 4 * tasks_) {
@@ -99,18 +93,26 @@ class Scheduler {
     if (length >= 4 && !product_.right.along_depth) product_.run_length = {length, false};
   }
 
-  void shape_packed() {
+  /// Both factors are packed. Gives the splits of the depth.
+  std::int64_t fit_packed() {
     const int vectors = std::clamp(tuning_.lanes, 2, sums_ == 24 ? 4 : 3);
     const int depth = depth_or(1024 / bytes_);
+    const bool is_tall = rows_ >= std::int64_t{8} * sums_;
     product_.left.packed = product_.right.packed = true;
-    product_.part = {rows_ < 8 * sums_ ? even_rows(sums_ / vectors) : sums_ / vectors, vectors * lanes_, 8};
-    product_.short_rows = rows_ < 8 * sums_ ? 0 : divide_up(8, vectors);
+    product_.part = {is_tall ? sums_ / vectors : even_rows(sums_ / vectors), vectors * lanes_, 8};
+    // Eight sums keep the multipliers busy.
+    product_.short_rows = is_tall ? static_cast<int>(divide_up(8, vectors)) : 0;
     product_.tile = {tallest_tile, cached_columns(depth, product_.part.columns), depth};
+
+    const std::int64_t roomy_tiles = batches_ * divide_up(rows_, 128) * divide_up(columns_, 128);
+    const std::int64_t splits = power_below(std::min(tasks_ / roomy_tiles, depth_ / depth / 2), 1024);
+    divide_evenly(splits);
+    return splits;
   }
 
   void shape_dots() {
     const int depth = rows_ == 1 ? 8192 : 2048;
-    const int columns = std::min(rows_ == 1 ? tuned_or(tuning_.unroll, 8, 4) : 4, lanes_);
+    const int columns = std::min(rows_ == 1 ? tuned_or(tuning_.unroll, 8, depth_ > 4096 ? 8 : 4) : 4, lanes_);
     product_.dots = product_.left.packed = true;
     product_.part = {even_rows(sums_ == 24 ? 6 : 3), columns, lanes_};
     product_.tile = {few_rows, product_.part.rows >= rows_ ? 4096 : cached_columns(depth, lanes_), depth};
@@ -131,7 +133,7 @@ class Scheduler {
 
     // A wide block has as many rows as the hardware follows well at a time.
     const bool is_wide = columns_ > 4 * lanes_ && !product_.right.packed;
-    const int depth = is_wide ? tuned_or(tuning_.tile, 64, rows_ <= 2 ? 8 : 16) : depth_or(128);
+    const int depth = is_wide ? tuned_or(tuning_.tile, 64, rows_ <= 2 ? 4 : 8) : depth_or(128);
     product_.tile = {
         rows_ <= few_rows ? static_cast<int>(few_rows) : tallest_tile,
         columns_ <= 4 * lanes_ ? 2 * product_.part.columns : cached_columns(std::max(depth, 32), product_.part.columns),
@@ -163,15 +165,13 @@ class Scheduler {
     }
   }
 
-  /// The tiles with which the last core finishes first. Gives the splits of the depth.
-  std::int64_t divide_evenly() {
-    const std::int64_t roomy_tiles = batches_ * divide_up(rows_, 128) * divide_up(columns_, 128);
-    const std::int64_t splits = power_below(std::min(tasks_ / roomy_tiles, depth_ / (2 * product_.tile.depth)), 1024);
+  /// Takes the tiles with which the last core finishes first.
+  void divide_evenly(std::int64_t splits) {
     const std::int64_t fewest = divide_up(columns_, product_.tile.columns);
     double least = std::numeric_limits<double>::infinity();
     for (std::int64_t across = fewest; across < fewest + tasks_; across += 1 + (across - fewest) / 16) {
       const std::int64_t side_by_side = batches_ * splits * divide_up(columns_, width(across));
-      for (const std::int64_t further : {0, 1}) {
+      for (const std::int64_t further : {0, 1, 2, 3}) {
         const std::int64_t down =
             (round_up(side_by_side * fewest_row_blocks(), tasks_) + further * tasks_) / side_by_side;
         const auto m = static_cast<double>(height(down));
@@ -182,18 +182,20 @@ class Scheduler {
         least = std::min(least, cycles);
       }
     }
-    return splits;
   }
 
   /// Divides the rows first, then the columns for as long as their runs stream well, and then the depth.
-  std::int64_t divide_streams() {
+  std::int64_t fit_streams() {
+    const bool takes_dots =
+        rows_ <= few_rows && product_.right.along_depth && depth_ >= std::int64_t{rows_ == 1 ? 2 : 4} * lanes_;
+    takes_dots ? shape_dots() : shape_thin();
     const std::int64_t tasks = rows_ > few_rows || product_.dots ? worthwhile_tasks_ : tasks_;
     std::int64_t wanted = divide_up(tasks, batches_);
     const std::int64_t down = std::max(fewest_row_blocks(), std::min(wanted, rows_ / (4 * few_rows)));
     wanted = divide_up(wanted, down);
     const std::int64_t most_splits =
         std::max<std::int64_t>(depth_ / std::max<std::int64_t>(2 * product_.tile.depth, 64 * rows_), 1);
-    const std::int64_t narrowest = product_.right.along_depth ? lanes_ : 2048 / bytes_;
+    const std::int64_t narrowest = product_.right.along_depth ? lanes_ : streaming_bytes / bytes_;
     std::int64_t across = std::max({divide_up(columns_, product_.tile.columns), std::min(wanted, columns_ / narrowest),
                                     divide_up(wanted, most_splits)});
     while (across < wanted && wanted % across != 0) ++across;
@@ -228,16 +230,19 @@ std::optional<std::vector<Launch>> schedule_product_for_cores(const Stage& stage
   const std::int64_t rows = extent_of(stage, axes->rows).value;
   const std::int64_t columns = extent_of(stage, axes->columns).value;
   const std::int64_t depth = extent_of(stage, axes->depth).value;
-  if ((rows == 1 && depth < 32) || rows * columns * depth <= 64) return std::nullopt;
+  // Where the extents of tiny matrices are fixed, the skeletons of rows hold several matrices in one vector.
+  const Size points = extent_of(stage, axes->rows) * extent_of(stage, axes->columns) * extent_of(stage, axes->depth);
+  if ((rows == 1 && depth < 32) || points.value <= (points.fixed ? 64 : 16)) return std::nullopt;
   // Lanes that held so few columns would be mostly empty. Results are then scattered, which a long depth repays.
   if (columns <= 4 && rows > few_rows && depth >= 32) std::swap(axes->rows, axes->columns);
-  // Results that a vector holds should lie together.
+  // Results that a vector holds should lie together, unless scattering them costs less than half-empty panels would.
+  const std::int64_t enough = std::max(shortest_run, rows > few_rows ? depth / 2 : 0);
   const TermId result = stage.stores.front().position;
   AxisList& outer = axes->columns;
   AxisList inner;
   for (; !outer.empty(); outer.pop_back()) {
     const std::int64_t length = extent_of(stage, inner).value;
-    if (length >= shortest_run && stage.factor(result, outer.back()).value != length) break;
+    if (length >= enough && stage.factor(result, outer.back()).value != length) break;
     inner.insert(inner.begin(), outer.back());
   }
   axes->batch.insert(axes->batch.end(), outer.begin(), outer.end());

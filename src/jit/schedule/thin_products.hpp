@@ -7,8 +7,13 @@
 
 namespace accy::jit {
 
-/// The same work as a stage in which one point has the sums of several rows, so that the skeleton of rows loads each
-/// element of the other factor once for all of them. Nothing if the stage is no such product.
-std::optional<Stage> with_rows_together(const Stage& stage, const ScheduleContext& context);
+/// The same work, as the skeleton of rows should get it.
+struct ThinProduct {
+  Stage stage;
+  ScheduleContext context;
+};
+
+/// Nothing on cores, or if the stage is no product, or one that needs no change.
+std::optional<ThinProduct> as_thin_product(const Stage& stage, const ScheduleContext& context);
 
 }  // namespace accy::jit

@@ -218,7 +218,7 @@ Value Scope::load(const Term& term) {
   const auto memory = static_cast<kir::MemoryId>(term.payload);
   const Address from = address(term.operands[0]);
   const Value guard = term.operands[1] == no_term ? Value{} : value(term.operands[1]);
-  if (from.is_scalar()) return builder.load(memory, start(from), 1, guard);
+  if (from.is_scalar() && (!guard || guard.lanes() == 1)) return builder.load(memory, start(from), 1, guard);
   const Value mask = kir::both(mask_, guard);
   if (from.is_consecutive()) return builder.load(memory, start(from), lanes_, mask, {.alignment = term.alignment});
   if (!mask && from.ramp == -1 && !from.varying) {
@@ -227,7 +227,7 @@ Value Scope::load(const Term& term) {
     std::iota(reversal.rbegin(), reversal.rend(), 0);
     return builder.shuffle(backwards, backwards, std::move(reversal));
   }
-  return builder.gather(memory, spread(from), mask);
+  return builder.gather(memory, builder.splat(spread(from), lanes_), mask);
 }
 
 void Scope::hoist(int phases) {

@@ -50,7 +50,8 @@ std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
       } else {
         vary(&Tuning::tile, 0, {product.tile.depth / 2, product.tile.depth * 2});
       }
-      if (product.left.packed && product.right.packed) vary(&Tuning::lanes, 0, {3, 4});
+      if (product.left.packed && product.right.packed)
+        vary(&Tuning::lanes, product.part.columns / schedule.lanes, {2, 3, 4});
       vary_streaming();
       break;
     }
