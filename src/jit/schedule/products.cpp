@@ -123,6 +123,9 @@ std::optional<ProductAxes> find_product(const Stage& stage, Fit fit) {
     return list.empty() ? farthest : distance(stage, result, list.back());
   };
   if (nearest(axes.rows) < nearest(axes.columns)) std::swap(axes.rows, axes.columns);
+  // A sum that is merely scaled is owed the accuracy of a sum.
+  const bool is_scaled = (stage[left].axes & stage.columns()) == 0 || (stage[right].axes & stage.columns()) == 0;
+  if (is_scaled && axes.rows.empty()) return std::nullopt;
   return axes;
 }
 
