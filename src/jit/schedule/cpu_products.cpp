@@ -44,10 +44,10 @@ class Scheduler {
         sums_(context.profile.vector_bytes >= 64 ? 24 : 12),
         block_elements_(std::clamp<std::int64_t>(context.profile.l2_bytes / 8, 128 << 10, 1 << 20) / bytes_) {
     const Work work = measure(launch_.stage);
-    const double cycles = work.bytes() / bytes_per_cycle + work.points / (2 * lanes_);
+    cycles_ = work.bytes() / bytes_per_cycle + work.points / (2 * lanes_);
     const int cores = context.reproducible ? nominal_cores : context.profile.compute_units;
     worthwhile_tasks_ =
-        cores == 1 ? 1 : static_cast<std::int64_t>(std::clamp(cycles / shortest_task, 1.0, 4.0 * cores));
+        cores == 1 ? 1 : static_cast<std::int64_t>(std::clamp(cycles_ / shortest_task, 1.0, 4.0 * cores));
     tasks_ = std::min<std::int64_t>(worthwhile_tasks_, std::int64_t{cores} * std::max(tuning_.waves, 1));
     schedule_.skeleton = Skeleton::cpu_product;
     schedule_.lanes = lanes_;
@@ -59,7 +59,8 @@ class Scheduler {
     const std::int64_t splits = rows_ > few_rows && columns_ > std::int64_t{4} * lanes_ ? fit_packed() : fit_streams();
     std::vector<Launch> launches = finish_product(
         launch_, std::max(splits, divide_up(depth_, most_blocks * product_.tile.depth)), context_, temporaries);
-    if (const std::int64_t tiles = launches.front().groups(); tiles > 4 * tasks_) {
+    const std::int64_t tiles = launches.front().groups();
+    if (tiles > worthwhile_tasks_ && cycles_ < shortest_task * static_cast<double>(tiles)) {
       Product& product = launches.front().schedule.product.value();
       product.tiles = {tiles, false};
       product.groups = {worthwhile_tasks_, false};
@@ -111,11 +112,13 @@ class Scheduler {
   }
 
   void shape_dots() {
-    const int depth = rows_ == 1 ? 8192 : 2048;
-    const int columns = std::min(rows_ == 1 ? tuned_or(tuning_.unroll, 8, depth_ > 4096 ? 8 : 4) : 4, lanes_);
+    const int rows = even_rows(6);
+    const int usual = rows == 1 && depth_ > 4096 ? 8 : sums_ == 24 || rows <= 2 ? 4 : 2;
     product_.dots = product_.left.packed = true;
-    product_.part = {even_rows(sums_ == 24 ? 6 : 3), columns, lanes_};
-    product_.tile = {few_rows, product_.part.rows >= rows_ ? 4096 : cached_columns(depth, lanes_), depth};
+    product_.part = {rows, std::min(rows == 1 ? tuned_or(tuning_.unroll, 8, usual) : usual, lanes_), lanes_};
+    // Later strips find the right factor in the cache.
+    const int depth = rows < rows_ ? 512 : rows == 1 ? 8192 : 2048;
+    product_.tile = {few_rows, rows < rows_ ? cached_columns(depth, lanes_) : 4096, depth};
   }
 
   /// Few rows or few columns. Either way most of the time goes into reading one factor, so that is not packed.
@@ -216,6 +219,7 @@ class Scheduler {
   int lanes_;
   int sums_;  ///< The vectors of a part.
   std::int64_t block_elements_;
+  double cycles_ = 0;
   std::int64_t worthwhile_tasks_ = 1;
   std::int64_t tasks_ = 1;  ///< Where the work divides evenly.
 };
