@@ -6,6 +6,7 @@
 #include "jit/schedule/accesses.hpp"
 #include "jit/schedule/cpu_products.hpp"
 #include "jit/schedule/devices.hpp"
+#include "jit/schedule/gpu_products.hpp"
 #include "jit/schedule/library_products.hpp"
 #include "jit/schedule/scans.hpp"
 #include "jit/schedule/scatters.hpp"
@@ -30,6 +31,9 @@ SkeletonFacts facts_of(Skeleton skeleton) {
     case Skeleton::gpu_map: return {"map"};
     case Skeleton::gpu_tiles: return {"tiled map"};
     case Skeleton::gpu_rows: return {"row pipeline"};
+    case Skeleton::gpu_tiled_product: return {"tiled product"};
+    case Skeleton::gpu_fragment_product: return {"product by fragments"};
+    case Skeleton::gpu_pipelined_product: return {"pipelined product"};
     case Skeleton::cpu_scan: return {"scan on cores", true};
     case Skeleton::gpu_scan: return {"scan"};
     case Skeleton::cpu_stencil: return {"stencil on cores", true};
@@ -94,6 +98,7 @@ std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context,
   if (auto product = schedule_product_for_cores(stage, context, temporaries)) return std::move(*product);
   if (const auto thin = as_thin_product(stage, context)) return schedule_rows(thin->stage, thin->context, temporaries);
   if (auto stencil = schedule_stencil(stage, context)) return {std::move(*stencil)};
+  if (auto product = schedule_gpu_product(stage, context, temporaries)) return std::move(*product);
   return schedule_rows(stage, context, temporaries);
 }
 

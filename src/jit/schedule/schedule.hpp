@@ -30,6 +30,9 @@ enum class Skeleton : std::uint8_t {
   gpu_map,
   gpu_tiles,  ///< A map that transposes some of its loads through shared memory.
   gpu_rows,   ///< A team of threads takes each row.
+  gpu_tiled_product,
+  gpu_fragment_product,
+  gpu_pipelined_product,
   cpu_scan,
   gpu_scan,
   cpu_stencil,  ///< A map with an interior, where a step takes several rows and checks no index.
