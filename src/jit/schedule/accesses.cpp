@@ -68,7 +68,7 @@ void choose_streaming(Launch& launch, const ScheduleContext& context) {
 void align_product(Stage& stage, int vector_bytes) {
   const auto alignment = [&](const View& view, TermId position) {
     int widest = 0;
-    for (const std::size_t axis : {row_axis, column_axis, depth_axis})
+    for (const std::size_t axis : {row_axis, column_axis, depth_axis, feature_axis})
       widest = std::max(widest, alignment_along(stage, view, position, axis, vector_bytes / size_of(view.dtype)));
     return widest;
   };

@@ -12,8 +12,6 @@
 
 namespace accy::jit {
 
-inline constexpr std::size_t feature_axis = depth_axis + 1;
-
 /// The stage over the six axes, with its terms named in the schedule.
 Launch flatten_attention(const Stage& stage, Fit fit);
 

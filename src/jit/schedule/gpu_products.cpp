@@ -291,13 +291,7 @@ std::optional<std::vector<Launch>> schedule_gpu_product(const Stage& stage, cons
   const auto [shorter, longer] =
       std::minmax({extent_of(stage, axes->rows).value, extent_of(stage, axes->columns).value});
   if (shorter < 16 || longer <= 32 || extent_of(stage, axes->depth).value < 4) return std::nullopt;
-  Launch launch = flatten_product(stage, *axes);
-  const auto for_each_sum = [&](const Store& store) {
-    const AxisSet moves = launch.stage[store.position].axes;
-    return has_axis(moves, row_axis) && has_axis(moves, column_axis);
-  };
-  if (!std::ranges::all_of(launch.stage.stores, for_each_sum)) return std::nullopt;
-  std::vector<Launch> launches = Scheduler(std::move(launch), context).run(temporaries);
+  std::vector<Launch> launches = Scheduler(flatten_product(stage, *axes), context).run(temporaries);
   return launches.empty() ? std::nullopt : std::optional(std::move(launches));
 }
 

@@ -10,6 +10,8 @@ namespace accy::jit {
 /// A scheduled product has a fifth axis, the only one that it reduces. Its rows and columns are those of the result,
 /// and its `piece_axis` counts the splits of the depth.
 inline constexpr std::size_t depth_axis = 4;
+/// An attention has a sixth, as attention.hpp describes.
+inline constexpr std::size_t feature_axis = 5;
 
 struct Factor {
   /// Without any cast from a 16-bit float, so it may be narrower than the sum. Whatever makes it is its prologue.
@@ -37,6 +39,7 @@ struct Product {
 
   ProductBlock tile{};  ///< What a group holds in scratch memory at a time.
   ProductBlock part{};  ///< What a thread, or the threads that multiply together, hold in registers.
+  int features = 0;     ///< Of an attention's queries and keys, those that a group holds at a time.
   int buffers = 1;      ///< Tiles of each factor that are on their way at once.
   int band = 1;         ///< Blocks of rows that consecutive groups go down before they move to the next columns.
 
@@ -51,6 +54,8 @@ struct Product {
   /// Unless 0, the right factor is packed in runs of so many columns, within which no `run_quotients` changes.
   Size run_length{0};
 
+  Factor queries{};  ///< How tensor cores read these two of an attention, whose terms are not named here.
+  Factor keys{};
   Size groups{0};  ///< Unless 0, only so many groups run, and take the `tiles` in turn.
   Size tiles{0};
 
@@ -61,7 +66,7 @@ struct Product {
   /// All that the code depends on.
   [[nodiscard]] auto key() const {
     return std::tuple_cat(
-        left.key(), right.key(),
+        queries.key(), keys.key(), std::tie(features), left.key(), right.key(),
         std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth, buffers, band,
                  fragment.rows, fragment.columns, fragment.depth, patch, resident_groups, dots, short_rows, run_length,
                  groups, tiles, splits, split_length, splits_divisor));

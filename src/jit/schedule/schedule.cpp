@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "jit/schedule/accesses.hpp"
+#include "jit/schedule/attention.hpp"
 #include "jit/schedule/cpu_products.hpp"
 #include "jit/schedule/devices.hpp"
 #include "jit/schedule/gpu_products.hpp"
@@ -13,6 +14,7 @@
 #include "jit/schedule/sorts.hpp"
 #include "jit/schedule/split.hpp"
 #include "jit/schedule/stencils.hpp"
+#include "jit/schedule/tensor_attention.hpp"
 #include "jit/schedule/thin_products.hpp"
 #include "jit/text.hpp"
 
@@ -34,6 +36,8 @@ SkeletonFacts facts_of(Skeleton skeleton) {
     case Skeleton::gpu_tiled_product: return {"tiled product"};
     case Skeleton::gpu_fragment_product: return {"product by fragments"};
     case Skeleton::gpu_pipelined_product: return {"pipelined product"};
+    case Skeleton::gpu_fragment_attention: return {"attention by fragments"};
+    case Skeleton::gpu_pipelined_attention: return {"pipelined attention"};
     case Skeleton::cpu_scan: return {"scan on cores", true};
     case Skeleton::gpu_scan: return {"scan"};
     case Skeleton::cpu_stencil: return {"stencil on cores", true};
@@ -91,6 +95,10 @@ std::int64_t Launch::groups() const {
 }
 
 std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
+  if (stage.has(TermKind::attention)) {
+    if (auto launches = schedule_tensor_attention(flatten_attention(stage, context.fit), context, temporaries))
+      return std::move(*launches);
+  }
   if (stage.has(TermKind::scan)) return schedule_scan(stage, context, temporaries);
   if (stage.has(TermKind::sort)) return schedule_sort(stage, context, temporaries);
   if (stage.accumulates()) return schedule_scatter(stage, context, temporaries);

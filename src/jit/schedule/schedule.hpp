@@ -33,6 +33,8 @@ enum class Skeleton : std::uint8_t {
   gpu_tiled_product,
   gpu_fragment_product,
   gpu_pipelined_product,
+  gpu_fragment_attention,
+  gpu_pipelined_attention,
   cpu_scan,
   gpu_scan,
   cpu_stencil,  ///< A map with an interior, where a step takes several rows and checks no index.

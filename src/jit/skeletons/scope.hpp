@@ -79,7 +79,7 @@ class Scope {
 
   Frame& frame_;
   const Scope* parent_ = nullptr;
-  std::array<Value, depth_axis + 1> along_;
+  std::array<Value, feature_axis + 1> along_;
   AxisSet bound_ = 0;
   std::size_t vector_axis_ = 0;
   int lanes_ = 1;

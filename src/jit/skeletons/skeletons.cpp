@@ -8,6 +8,7 @@ namespace accy::jit {
 namespace {
 
 const char* name_of(const Stage& stage) {
+  if (stage.has(TermKind::attention)) return "accy_attention";
   if (stage.has(TermKind::scan)) return "accy_scan";
   if (std::ranges::any_of(stage.stores, &Store::interior)) return "accy_stencil";
   if (stage.has(TermKind::sort)) return "accy_sort";
@@ -30,6 +31,8 @@ kir::Kernel build_kernel(const Blueprint& blueprint) {
     case Skeleton::gpu_tiled_product: build_gpu_tiled_product(frame); break;
     case Skeleton::gpu_fragment_product: build_gpu_fragment_product(frame); break;
     case Skeleton::gpu_pipelined_product: build_gpu_pipelined_product(frame); break;
+    case Skeleton::gpu_fragment_attention: build_gpu_fragment_attention(frame); break;
+    case Skeleton::gpu_pipelined_attention: build_gpu_pipelined_attention(frame); break;
     case Skeleton::cpu_scan: build_cpu_scan(frame); break;
     case Skeleton::gpu_scan: build_gpu_scan(frame); break;
     case Skeleton::cpu_stencil: build_cpu_stencil(frame); break;

@@ -19,6 +19,8 @@ void build_gpu_rows(Frame& frame);
 void build_gpu_tiled_product(Frame& frame);
 void build_gpu_fragment_product(Frame& frame);
 void build_gpu_pipelined_product(Frame& frame);
+void build_gpu_fragment_attention(Frame& frame);
+void build_gpu_pipelined_attention(Frame& frame);
 void build_cpu_scan(Frame& frame);
 void build_gpu_scan(Frame& frame);
 void build_cpu_stencil(Frame& frame);

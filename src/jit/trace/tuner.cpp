@@ -92,6 +92,11 @@ std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
       vary(&Tuning::waves, static_cast<int>(schedule.product.value().splits.value), {1, 2, 4});
       vary(&Tuning::unroll, schedule.product.value().band, {4, 16});
       break;
+    case Skeleton::gpu_fragment_attention:
+    case Skeleton::gpu_pipelined_attention:
+      vary(&Tuning::tile, 0, {1, 2});
+      vary(&Tuning::waves, static_cast<int>(schedule.product.value().splits.value), {1, 2, 4});
+      break;
     case Skeleton::gpu_rows:
       // For a resident row the unroll is each thread's share, and so sets the threads of the row schedule.
       vary(&Tuning::unroll, schedule.unroll, {1, 2, 4, 8, 16});
