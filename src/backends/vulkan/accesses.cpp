@@ -2,7 +2,9 @@
 #include "backends/vulkan/accesses.hpp"
 
 #include <algorithm>
+#include <bit>
 
+#include "backends/gpu.hpp"
 #include "backends/vulkan/arithmetic.hpp"
 #include "jit/kir/matrices.hpp"
 
@@ -25,9 +27,20 @@ kir::Type carrier_of(kir::Type type) {
   return size_of(type.element) >= 4 ? type : kir::Type{DType::u32, bytes_of(type) / 4};
 }
 
-/// NVIDIA's driver garbles two bytes that share a 16-bit word, so less than a whole word goes by single elements.
-bool goes_by_lane(const kir::Memory& memory, kir::Type type) {
-  return memory.space == kir::Space::shared || bytes_of(type) < 4;
+kir::Type vector_of(const kir::Memory& memory) { return {memory.element, 16 / size_of(memory.element)}; }
+
+/// A driver need not merge the lanes of a shared access, so a memory that has whole vectors is declared as such. Single
+/// elements are then components, which those narrower than a word cannot be.
+bool suits_vectors(const kir::Kernel& kernel, kir::MemoryId id) {
+  const kir::Memory& memory = kernel.memories[id];
+  bool has_vectors = false;
+  for (const Instruction& access : kernel.code) {
+    if (!accesses_memory(access.kind) || access.memory != id) continue;
+    const bool whole = access.type == vector_of(memory);
+    if (access.kind >= kir::Kind::atomic || (!whole && size_of(memory.element) < 4)) return false;
+    has_vectors = has_vectors || whole;
+  }
+  return has_vectors && memory.space == kir::Space::shared;
 }
 
 spv::Op atomic_opcode(Op op, DType type) {
@@ -49,8 +62,13 @@ Accesses::Accesses(Module& module, const kir::Kernel& kernel, const ShaderTarget
   const Id words = module_.array_type(module_.type(DType::u64), layout_.push_words(), 8);
   push_constants_ = module_.variable(spv::StorageClassPushConstant, module_.block_type(words, false));
   for (const kir::Memory& memory : kernel.memories) {
+    in_vectors_.push_back(suits_vectors(kernel, static_cast<kir::MemoryId>(bases_.size())));
     if (memory.space == kir::Space::global) {
       bases_.push_back(argument(memory.word, DType::u64));
+    } else if (in_vectors_.back()) {
+      const kir::Type carrier = carrier_of(vector_of(memory));
+      const Id array = module_.array_type(module_.type(carrier.element, carrier.lanes), padded_bytes(memory) / 16);
+      bases_.push_back(module_.variable(spv::StorageClassWorkgroup, array));
     } else {
       const Id array = module_.array_type(module_.type(memory.element), std::max<std::int64_t>(memory.count, 1));
       bases_.push_back(module_.variable(spv::StorageClassWorkgroup, array));
@@ -89,6 +107,28 @@ Id Accesses::pointer_at(Id address, kir::Type type, bool read_only) {
   return module_.compute(spv::OpAccessChain, module_.pointer_type(global_storage, member), {block, module_.word(0)});
 }
 
+/// NVIDIA's driver garbles two bytes that share a 16-bit word, so less than a whole word goes by single elements.
+bool Accesses::goes_by_lane(const Instruction& access) const {
+  if (kernel_.memories[access.memory].space == kir::Space::global) return bytes_of(access.type) < 4;
+  return !in_vectors_[access.memory] || bytes_of(access.type) != 16;
+}
+
+/// To the element, or to the `whole` vector that starts with it.
+Id Accesses::shared_pointer(kir::MemoryId memory, Id index, bool whole) {
+  const kir::Type vector = vector_of(kernel_.memories[memory]);
+  const kir::Type type = whole ? carrier_of(vector) : vector.scalar();
+  Operands chain{bases_[memory], index};
+  if (in_vectors_[memory]) {
+    const Id u32 = module_.type(DType::u32);
+    chain[1] = module_.compute(spv::OpShiftRightLogical, u32,
+                               {index, module_.word(std::countr_zero(static_cast<Word>(vector.lanes)))});
+    if (!whole) chain.push_back(module_.compute(spv::OpBitwiseAnd, u32, {index, module_.word(vector.lanes - 1)}));
+  }
+  return module_.compute(spv::OpAccessChain,
+                         module_.pointer_type(spv::StorageClassWorkgroup, module_.type(type.element, type.lanes)),
+                         chain);
+}
+
 Id Accesses::pointer(const Instruction& access, Id index, kir::Type type, int lane) {
   const kir::Memory& memory = kernel_.memories[access.memory];
   const Id base = bases_[access.memory];
@@ -96,8 +136,7 @@ Id Accesses::pointer(const Instruction& access, Id index, kir::Type type, int la
   if (memory.space == kir::Space::shared) {
     index = resize_integer(module_, index, index_type, DType::u32);
     if (lane > 0) index = module_.compute(spv::OpIAdd, module_.type(DType::u32), {index, module_.word(lane)});
-    const Id result = module_.pointer_type(spv::StorageClassWorkgroup, module_.type(type.element));
-    return module_.compute(spv::OpAccessChain, result, {base, index});
+    return shared_pointer(access.memory, index, !goes_by_lane(access));
   }
   const Id u64 = module_.type(DType::u64);
   const Id stride = module_.constant(DType::u64, size_of(memory.element));
@@ -120,7 +159,7 @@ Operands Accesses::qualified(Operands operands, const Instruction& access) {
                                            : spv::MemoryAccessMakePointerAvailableMask;
   }
   operands.push_back(mask);
-  if (global) operands.push_back(bytes_of(goes_by_lane(memory, access.type) ? access.type.scalar() : access.type));
+  if (global) operands.push_back(bytes_of(goes_by_lane(access) ? access.type.scalar() : access.type));
   if (memory.coherent) operands.push_back(module_.word(spv::ScopeQueueFamily));
   return operands;
 }
@@ -132,7 +171,7 @@ Operands Accesses::load(const Instruction& access, Id index) {
                            qualified({pointer(access, index, part, lane)}, access));
   };
   Operands lanes;
-  if (goes_by_lane(kernel_.memories[access.memory], type)) {
+  if (goes_by_lane(access)) {
     for (int lane = 0; lane < type.lanes; ++lane) lanes.push_back(read(type.scalar(), lane));
     return lanes;
   }
@@ -155,7 +194,7 @@ void Accesses::store(const Instruction& access, Id index, const Operands& lanes)
   const auto write = [&](kir::Type part, int lane, Id value) {
     module_.effect(spv::OpStore, qualified({pointer(access, index, part, lane), value}, access));
   };
-  if (goes_by_lane(kernel_.memories[access.memory], type)) {
+  if (goes_by_lane(access)) {
     for (int lane = 0; lane < type.lanes; ++lane) write(type.scalar(), lane, lanes[lane]);
     return;
   }
@@ -197,10 +236,10 @@ Id Accesses::atomic(const Instruction& access, const Operands& operands) {
 
 Operands Accesses::matrix_place(const Instruction& access, Id index) {
   const auto [pitch, by_columns] = kir::payload_of<kir::FragmentLayout>(access);
-  const Id type =
-      module_.pointer_type(spv::StorageClassWorkgroup, module_.type(kernel_.memories[access.memory].element));
-  return {module_.compute(spv::OpAccessChain, type, {bases_[access.memory], index}), module_.word(by_columns),
-          module_.word(pitch), spv::MemoryAccessNonPrivatePointerMask};
+  const bool whole = in_vectors_[access.memory];
+  const Word stride = whole ? pitch / vector_of(kernel_.memories[access.memory]).lanes : pitch;
+  return {shared_pointer(access.memory, index, whole), module_.word(by_columns), module_.word(stride),
+          spv::MemoryAccessNonPrivatePointerMask};
 }
 
 void Accesses::subgroup_barrier() {

@@ -9,7 +9,7 @@
 
 namespace accy::backends::vulkan {
 
-/// A vector is passed as the ids of its lanes, and is whole only on its way to or from global memory.
+/// A vector is passed as the ids of its lanes, and is whole only on its way to or from memory.
 class Accesses {
  public:
   /// Declares the kernel's memories. The function's body must still be in its first block.
@@ -35,6 +35,8 @@ class Accesses {
   Id pointer_at(Id address, kir::Type type, bool read_only);
   /// To a `type` that starts `lane` elements after `index`.
   Id pointer(const kir::Instruction& access, Id index, kir::Type type, int lane = 0);
+  Id shared_pointer(kir::MemoryId memory, Id index, bool whole);
+  [[nodiscard]] bool goes_by_lane(const kir::Instruction& access) const;
   /// Adds the memory operands of an `OpLoad` or `OpStore` to `operands`.
   Operands qualified(Operands operands, const kir::Instruction& access);
 
@@ -44,6 +46,8 @@ class Accesses {
   Id push_constants_;
   /// For each memory its variable, or if it is global its address.
   std::vector<Id> bases_;
+  /// For each memory, whether it is shared and declared as vectors of 16 bytes.
+  std::vector<bool> in_vectors_;
 };
 
 }  // namespace accy::backends::vulkan
