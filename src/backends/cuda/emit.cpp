@@ -10,6 +10,7 @@
 #include "backends/cuda/expressions.hpp"
 #include "backends/cuda/matrices.hpp"
 #include "backends/gpu.hpp"
+#include "jit/kir/matrices.hpp"
 #include "jit/text.hpp"
 
 namespace accy::backends::cuda {
@@ -82,8 +83,8 @@ class Emitter {
     for (std::size_t k = 0; k < pipeline.maps.size(); ++k)
       parameters += text(", const __grid_constant__ TileMap map", k);
     line("extern \"C\" __global__ void __launch_bounds__(", kernel_.threads,
-         kernel_.resident_groups > 0 ? text(", ", kernel_.resident_groups) : "", ") ", binary_.entry, '(', parameters,
-         ") {");
+         kernel_.resident_groups > 0 ? text(", ", kernel_.resident_groups) : "", ") ",
+         runs_in_pairs(kernel_) ? "__cluster_dims__(2, 1, 1) " : "", binary_.entry, '(', parameters, ") {");
     ++depth_;
     if (starts_early_)
       line(R"(asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" : : : "memory");)");
@@ -138,7 +139,7 @@ class Emitter {
     }
     if (kernel_.pipeline.signals.empty()) return;
     line("u32 signals = (u32)__cvta_generic_to_shared(shared) + ", offset, "u;");
-    for (const std::string& statement : signal_statements(kernel_.pipeline)) line(statement);
+    for (const std::string& statement : signal_statements(kernel_)) line(statement);
   }
 
   [[nodiscard]] const kir::Memory& memory_of(const Instruction& access) const {

@@ -69,10 +69,7 @@ class Translator {
         const std::string place = signal(0);
         return {asm_.finish("mbarrier.arrive.expect_tx.shared::cta.b64 _, [", place, "], ", payload, ';')};
       }
-      case Kind::signal_arrive: {
-        const std::string place = signal(0);
-        return {asm_.finish("mbarrier.arrive.shared::cta.b64 _, [", place, "];")};
-      }
+      case Kind::signal_arrive: return {signal_arrive()};
       case Kind::signal_wait: return {signal_wait()};
       case Kind::tile_copy: return {tile_copy()};
       case Kind::tiles_begin: return {pin(), Assembly().finish("wgmma.fence.sync.aligned;")};
@@ -171,6 +168,14 @@ class Translator {
     return text(type.element, "_pair(", name(1), ", ", name(2), ')');
   }
 
+  std::string signal_arrive() {
+    const std::string place = signal(0);
+    if (instruction_.operands.size() == 1) return asm_.finish("mbarrier.arrive.shared::cta.b64 _, [", place, "];");
+    const std::string group = asm_.bind("r", name(1));
+    return asm_.finish("{ .reg .b32 peer; mapa.shared::cluster.u32 peer, ", place, ", ", group,
+                       "; mbarrier.arrive.shared::cluster.b64 _, [peer]; }");
+  }
+
   std::string signal_wait() {
     const std::string place = signal(0);
     const std::string parity = asm_.bind("r", name(1));
@@ -180,14 +185,17 @@ class Translator {
 
   /// The map's third axis steps by 16 bytes, and so reaches every origin.
   std::string tile_copy() {
+    const auto [map, to_pair] = payload_of<kir::TileCopy>(instruction_);
     const std::string to = asm_.bind("r", address(name(0)));
     const std::string arrival = signal(1);
-    const std::string from = asm_.bind("l", text("&map", instruction_.payload));
+    const std::string from = asm_.bind("l", text("&map", map));
     const std::string origin = asm_.bind("r", text("(i32)((u64)", name(2), " / ", 16 / element_bytes(), ')'));
     const std::string line = asm_.bind("r", name(3));
     const std::string along = asm_.bind("r", name(4));
-    return asm_.finish("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [", to, "], [",
-                       from, ", {", along, ", ", line, ", ", origin, "}], [", arrival, "];");
+    const std::string groups = to_pair != 0 ? text(", ", asm_.bind("h", "(u16)3")) : "";
+    return asm_.finish("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes",
+                       to_pair != 0 ? ".multicast::cluster [" : " [", to, "], [", from, ", {", along, ", ", line, ", ",
+                       origin, "}], [", arrival, ']', groups, ';');
   }
 
   /// Keeps the compiler from moving its own uses of the fragments past this point.
@@ -232,7 +240,8 @@ class Translator {
 
 Lines matrix_statements(const kir::Kernel& kernel, kir::ValueId id) { return Translator(kernel, id).run(); }
 
-Lines signal_statements(const kir::Pipeline& pipeline) {
+Lines signal_statements(const kir::Kernel& kernel) {
+  const kir::Pipeline& pipeline = kernel.pipeline;
   Lines lines{"if (threadIdx.x == 0) {"};
   lines.reserve(pipeline.signals.size() + 4);
   for (std::size_t k = 0; k < pipeline.signals.size(); ++k) {
@@ -242,7 +251,8 @@ Lines signal_statements(const kir::Pipeline& pipeline) {
   }
   lines.push_back("  " + Assembly().finish("fence.mbarrier_init.release.cluster;"));
   lines.emplace_back("}");
-  lines.emplace_back("__syncthreads();");
+  lines.push_back(runs_in_pairs(kernel) ? Assembly().finish("barrier.cluster.arrive; barrier.cluster.wait;")
+                                        : "__syncthreads();");
   return lines;
 }
 

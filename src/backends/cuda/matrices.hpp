@@ -13,6 +13,6 @@ namespace accy::backends::cuda {
 std::vector<std::string> matrix_statements(const kir::Kernel& kernel, kir::ValueId id);
 
 /// The statements that set up a kernel's signals, at the shared address `signals`.
-std::vector<std::string> signal_statements(const kir::Pipeline& pipeline);
+std::vector<std::string> signal_statements(const kir::Kernel& kernel);
 
 }  // namespace accy::backends::cuda

@@ -117,10 +117,10 @@ enum class Kind : std::uint8_t {
 
   // With `Feature::matrix_pipeline`. A round of a signal ends when all its arrivals and expected bytes have come.
   signal_expect,  ///< (signal): arrives, and expects the payload's bytes.
-  signal_arrive,  ///< (signal)
+  signal_arrive,  ///< (signal[, which group of the pair has it])
   signal_wait,    ///< (signal, parity): until the round under way has the other parity. The first is even.
   /// (index, signal, origin, line, place in the line): starts to copy a tile of the matrix whose first element is
-  /// `origin`, at a multiple of 16 bytes, with zeros beyond its edges; payload: the tile map.
+  /// `origin`, at a multiple of 16 bytes, with zeros beyond its edges; payload: a `TileCopy`.
   tile_copy,
   tiles_begin,     ///< (fragments): starts a batch of `tile_multiply`, which sees what the fragments now hold.
   tile_multiply,   ///< (sum, left fragment or index, right index): starts to add a product; payload: a `TileProduct`.

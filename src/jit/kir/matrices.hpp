@@ -1,6 +1,7 @@
 // Writes the instructions of kernel IR that multiply matrices and feed them, and says what their payloads hold.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <span>
@@ -38,6 +39,12 @@ inline constexpr int tile_line_bytes = 128;
 /// So many subgroups, whose first number is a multiple of it, make a `tile_multiply` together. Each has 16 rows.
 inline constexpr int squad_subgroups = 4;
 
+/// A kernel that has a copy `to_pair` runs its groups in pairs: each even one and the next, at the same time.
+struct TileCopy {
+  std::uint32_t map = 0;
+  std::uint32_t to_pair = 0;  ///< 1 if it goes to the same place, and counts towards the same signal, in both groups.
+};
+
 /// A `tile_multiply` takes 32 bytes of depth. The lines of a tile run along the depth unless it is `across`, which only
 /// 16-bit factors can be.
 struct TileProduct {
@@ -52,6 +59,12 @@ struct TileProduct {
 template <class Payload>
 Payload payload_of(const Instruction& instruction) {
   return std::bit_cast<Payload>(instruction.payload);
+}
+
+inline bool runs_in_pairs(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
+    return instruction.kind == Kind::tile_copy && payload_of<TileCopy>(instruction).to_pair != 0;
+  });
 }
 
 /// Each member is the instruction of the same name.
@@ -89,7 +102,7 @@ class Matrices {
     return static_cast<int>(all.size()) - count;
   }
   void signal_expect(Value signal, std::uint64_t bytes) { add(Kind::signal_expect, {signal}, bytes); }
-  void signal_arrive(Value signal) { add(Kind::signal_arrive, {signal}); }
+  void signal_arrive(Value signal, Value group = {}) { add(Kind::signal_arrive, {signal, group}); }
   void signal_wait(Value signal, Value parity) { add(Kind::signal_wait, {signal, parity}); }
 
   std::uint32_t declare(const TileMap& map) {
@@ -100,8 +113,8 @@ class Matrices {
     }
     return static_cast<std::uint32_t>(all.size() - 1);
   }
-  void tile_copy(MemoryId to, Value place, Value signal, std::uint64_t map, Value origin, Value line, Value along) {
-    add(Kind::tile_copy, {place, signal, origin, line, along}, map, to);
+  void tile_copy(MemoryId to, Value place, Value signal, TileCopy copy, Value origin, Value line, Value along) {
+    add(Kind::tile_copy, {place, signal, origin, line, along}, copy, to);
   }
   void tiles_begin(std::span<const Value> fragments) { append(Kind::tiles_begin, fragments, 0, 0); }
   void tile_multiply(Value sum, MemoryId tiles, Value left, Value right, TileProduct product) {

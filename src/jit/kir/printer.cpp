@@ -88,6 +88,10 @@ std::string details(const Instruction& instruction) {
       const auto [pitch, by_columns] = payload_of<FragmentLayout>(instruction);
       return text(" m", instruction.memory, " pitch ", pitch, by_columns != 0 ? " by columns" : "");
     }
+    case Kind::tile_copy: {
+      const auto [map, to_pair] = payload_of<TileCopy>(instruction);
+      return text(" map ", map, to_pair != 0 ? " to the pair" : "");
+    }
     case Kind::tile_multiply: {
       const auto product = payload_of<TileProduct>(instruction);
       return text(product.left_across ? " left across" : "", product.right_across ? " right across" : "",

@@ -180,11 +180,11 @@ class Verifier {
       case Kind::fragment_multiply: return require_pattern("slr");
       case Kind::fragment_get: return require_pattern("s");
       case Kind::fragment_set: return require_pattern(count == 3 ? "lff" : "mf");
-      case Kind::signal_expect:
-      case Kind::signal_arrive: return require_pattern("i");
+      case Kind::signal_expect: return require_pattern("i");
+      case Kind::signal_arrive: return require_pattern(count == 2 ? "ii" : "i");
       case Kind::signal_wait: return require_pattern("ii");
       case Kind::tile_copy:
-        require(instruction.payload < kernel_.pipeline.maps.size(), "no such tile map");
+        require(payload_of<TileCopy>(instruction).map < kernel_.pipeline.maps.size(), "no such tile map");
         return on_shared("iixii");
       case Kind::tile_multiply:
         return on_shared(count > 1 && kernel_.code[instruction.operands[1]].kind == Kind::fragment ? "sli" : "sii");

@@ -16,8 +16,11 @@ namespace {
 constexpr double launch_time = 3000;
 constexpr double unit_bytes_per_nanosecond = 24;
 constexpr double scalar_rate = 200;  ///< Multiply-adds of one compute unit.
-constexpr double fragment_rate = 1500;
-constexpr double pipeline_rate = 3000;
+constexpr double fragment_rate = 1300;
+constexpr double pipeline_rate = 3100;
+constexpr double read_time = 0.1;  ///< Of one thread's load, where the tensor cores wait for it.
+/// Of one line of a tile in the pipeline. One that does not start at a multiple of 32 bytes takes twice as long.
+constexpr double line_time = 1.25;
 
 /// A packed copy pays if each element is then used this often, in a product of this many multiply-adds.
 constexpr std::int64_t least_reuse = 128;
@@ -31,9 +34,8 @@ struct Choice {
 };
 
 constexpr Choice tiled_choices[] = {{{128, 256, 16}, {8, 16, 16}, 1, 1.0}, {{128, 128, 8}, {8, 16, 8}, 2, 0.97},
-                                    {{64, 128, 32}, {8, 16, 8}, 1, 0.92},  {{64, 128, 16}, {8, 16, 4}, 1, 0.85},
-                                    {{64, 64, 16}, {8, 8, 8}, 3, 0.8},     {{64, 64, 16}, {4, 4, 16}, 2, 0.55},
-                                    {{32, 32, 32}, {4, 4, 8}, 2, 0.45}};
+                                    {{64, 128, 32}, {8, 16, 8}, 1, 0.89},  {{64, 64, 16}, {8, 8, 8}, 3, 0.85},
+                                    {{64, 64, 16}, {4, 4, 16}, 2, 0.65},   {{32, 32, 32}, {4, 4, 8}, 2, 0.5}};
 /// For sums of eight bytes, and for an emulator, whose compiler is slow.
 constexpr Choice small_tiled_choices[] = {{{64, 64, 8}, {4, 4, 8}, 2, 1.0}, {{32, 32, 16}, {4, 4, 8}, 4, 0.7}};
 /// In fragments.
@@ -42,12 +44,13 @@ constexpr Choice fragment_choices[] = {{{8, 8, 2}, {4, 4, 2}, 2, 1.0},  {{8, 16,
                                        {{4, 8, 2}, {2, 4, 2}, 3, 0.75}, {{4, 4, 4}, {2, 2, 4}, 3, 0.55},
                                        {{2, 4, 4}, {1, 2, 4}, 4, 0.35}};
 /// Lines of the narrow factor and of the wide one.
-constexpr Choice pipeline_choices[] = {{{128, 256}, {}, 1, 1.0}, {{128, 192}, {}, 1, 0.94}, {{128, 128}, {}, 1, 0.85},
-                                       {{128, 64}, {}, 1, 0.55}, {{64, 128}, {}, 1, 0.55},  {{64, 64}, {}, 1, 0.38}};
+constexpr Choice pipeline_choices[] = {{{128, 256}, {}, 1, 1.0}, {{128, 192}, {}, 1, 0.98}, {{128, 128}, {}, 1, 0.93},
+                                       {{128, 64}, {}, 1, 0.6},  {{64, 128}, {}, 1, 0.75},  {{64, 64}, {}, 1, 0.55}};
 
 struct Candidate {
   Schedule schedule;
   double rate = 0;
+  int together = 1;  ///< The groups that take a share.
 };
 
 Reading reading_of(const Factor& factor, std::size_t own_axis) {
@@ -63,7 +66,9 @@ class Scheduler {
     Sequence packing(context_, temporaries);
     const bool by_fragments = takes_fragments();
     if (by_fragments && profile_.supports(Feature::matrix_pipeline) && make_mappable(packing)) {
-      for (const Choice& choice : pipeline_choices) offer_pipelined(choice);
+      for (const Choice& choice : pipeline_choices) offer_pipelined(choice, 1);
+      for (const Choice& choice : std::span(pipeline_choices).first(profile_.compute_units > 1 ? 3 : 0))
+        offer_pipelined(choice, 2);
     } else if (by_fragments) {
       for (const Choice& choice : fragment_choices) offer_fragments(choice);
     }
@@ -132,6 +137,8 @@ class Scheduler {
     product.tile = choice.tile;
     product.part = choice.part;
     product.resident_groups = choice.resident_groups;
+    schedule.rows_per_group = {choice.tile.rows};
+    schedule.piece_length = {choice.tile.columns};
     return schedule;
   }
 
@@ -148,9 +155,9 @@ class Scheduler {
     choose(product.right, column_axis, product.tile.columns);
   }
 
-  void offer(Schedule schedule, std::int64_t shared_bytes, double rate) {
+  void offer(Schedule schedule, std::int64_t shared_bytes, double rate, int together = 1) {
     if (schedule.threads <= profile_.limits.threads_per_group && shared_bytes <= profile_.limits.shared_bytes) {
-      candidates_.push_back({std::move(schedule), rate});
+      candidates_.push_back({std::move(schedule), rate, together});
     }
   }
 
@@ -195,19 +202,19 @@ class Scheduler {
     product.buffers = product.left.copied && product.right.copied ? 4 : 2;
     while (product.buffers > 2 && needs() * choice.resident_groups > profile_.limits.shared_bytes) --product.buffers;
     if (needs() > profile_.limits.shared_bytes) product.patch = shape.columns;
-    // A thread would not have the registers for this many single elements.
-    const int held = std::max(product.tile.rows / product.left.lanes, product.tile.columns / product.right.lanes) *
-                     product.tile.depth / schedule.threads;
-    const double efficiency = choice.efficiency * (held > 16 ? 0.3 : 1);
-    offer(schedule, needs(), fragment_rate * 2 / bytes * efficiency);
+    const auto reads = [](const Factor& factor, int uses) { return factor.copied ? 0 : 1.0 / (factor.lanes * uses); };
+    const double waiting =
+        read_time * (reads(product.left, product.tile.columns) + reads(product.right, product.tile.rows));
+    offer(schedule, needs(), 1 / (bytes / (2 * fragment_rate * choice.efficiency) + waiting));
   }
 
-  void offer_pipelined(Choice choice) {
+  void offer_pipelined(Choice choice, int together) {
     const int bytes = size_of(factor_type());
+    const bool flipped = is_flipped(product(), factor_type());
     const int squads = choice.tile.rows / squad_lines;
     choice.tile.depth = 128 / bytes;
     choice.part = {squad_lines, choice.tile.columns, choice.tile.depth};
-    if (is_flipped(product(), factor_type())) {
+    if (flipped) {
       std::swap(choice.tile.rows, choice.tile.columns);
       std::swap(choice.part.rows, choice.part.columns);
     }
@@ -220,17 +227,28 @@ class Scheduler {
     const std::int64_t buffer = 128 * (choice.tile.rows + choice.tile.columns) + 16;
     product.buffers =
         static_cast<int>(std::clamp<std::int64_t>((profile_.limits.shared_bytes - patches) / buffer, 2, 8));
-    offer(schedule, product.buffers * buffer + patches, pipeline_rate * 2 / bytes * choice.efficiency);
+    (flipped ? schedule.piece_length : schedule.rows_per_group).value *= together;
+
+    const auto copying = [&](const Factor& factor, std::size_t own, int lines, bool is_wide) {
+      const int alignment = line_alignment(stage(), reading_of(factor, own));
+      return line_time * lines * (alignment < 32 ? 2 : 1) / (is_wide ? together : 1);
+    };
+    const double work = static_cast<double>(choice.tile.rows) * choice.tile.columns * choice.tile.depth;
+    const double step = std::max(work * bytes / (2 * pipeline_rate * choice.efficiency),
+                                 copying(product.left, row_axis, choice.tile.rows, flipped) +
+                                     copying(product.right, column_axis, choice.tile.columns, !flipped));
+    offer(schedule, product.buffers * buffer + patches, work / step, together);
   }
 
   [[nodiscard]] double estimate(const Candidate& candidate, std::int64_t splits) const {
     const ProductBlock& tile = candidate.schedule.product.value().tile;
-    const std::int64_t tiles =
-        extent(batch_axis) * divide_up(extent(row_axis), tile.rows) * divide_up(extent(column_axis), tile.columns);
+    const std::int64_t tiles = extent(batch_axis) *
+                               divide_up(extent(row_axis), candidate.schedule.rows_per_group.value) *
+                               divide_up(extent(column_axis), candidate.schedule.piece_length.value);
     // Filling the buffers and the epilogue take about as long as some more steps. A unit needs 256 threads to be busy.
     const std::int64_t depth =
         round_up(divide_up(extent(depth_axis), splits), tile.depth) + std::int64_t{3} * tile.depth;
-    const std::int64_t in_turn = divide_up(tiles * splits, profile_.compute_units);
+    const std::int64_t in_turn = divide_up(tiles * splits, profile_.compute_units / candidate.together);
     const double idleness = in_turn * candidate.schedule.threads < 256 ? 1.3 : 1;
     const double time = idleness * static_cast<double>(in_turn * depth) * tile.rows * tile.columns / candidate.rate;
     const double partial_bytes =
@@ -255,14 +273,15 @@ class Scheduler {
           best = time;
           chosen = splits;
           launch_.schedule = candidate.schedule;
+          together_ = candidate.together;
         }
       }
     }
     Product& product = launch_.schedule.product.value();
-    set_rows_per_group(launch_, {product.tile.rows});
-    set_piece_length(launch_, {product.tile.columns});
+    set_rows_per_group(launch_, launch_.schedule.rows_per_group);
+    set_piece_length(launch_, launch_.schedule.piece_length);
     const bool few = launch_.schedule.row_blocks.value * launch_.schedule.pieces.value <= profile_.compute_units;
-    product.band = tuned_or(tuning.unroll, 64, few ? 1 : power_below(2048 / product.tile.rows, 16));
+    product.band = tuned_or(tuning.unroll, 64, few ? 1 : power_below(2048 / launch_.schedule.rows_per_group.value, 16));
     return std::max(least, tuning.waves > 0 ? std::min<std::int64_t>(tuning.waves, most) : chosen);
   }
 
@@ -272,13 +291,15 @@ class Scheduler {
     if (launch.schedule.skeleton != Skeleton::gpu_pipelined_product) return;
     Product& product = launch.schedule.product.value();
     product.tiles = {launch.groups(), false};
-    product.groups = {std::min<std::int64_t>(product.tiles.value, profile_.compute_units), false};
+    product.groups = {together_ * std::min<std::int64_t>(product.tiles.value, profile_.compute_units / together_),
+                      false};
   }
 
   Launch launch_;
   const ScheduleContext& context_;
   const DeviceProfile& profile_;
   std::vector<Candidate> candidates_;
+  int together_ = 1;
 };
 
 }  // namespace

@@ -10,19 +10,9 @@
 namespace accy::jit {
 namespace {
 
-constexpr int line_alignment = 16;
+constexpr int vector_bytes = 16;
 /// Origins that do not step evenly are checked one by one, and only so many.
 constexpr std::int64_t most_uneven_batches = 4096;
-
-/// Of every vector along the axis that starts at a multiple of its lanes, up to 16 bytes.
-int line_alignment_of(const Stage& stage, const Term& load, std::size_t axis) {
-  int alignment = std::min(stage.views[load.payload].alignment, line_alignment);
-  for (const auto& [atom, factor] : stage[load.operands[0]].summands) {
-    if (stage[atom].kind == TermKind::variable && stage[atom].payload == axis) continue;
-    alignment = std::min(alignment, alignment_of(factor.value * size_of(load.dtype)));
-  }
-  return alignment;
-}
 
 /// A direct position at one batch, and at the start of every other axis.
 std::int64_t position_at(const Stage& stage, TermId id, std::int64_t batch) {
@@ -66,6 +56,16 @@ Layout pack(const Stage& stage, const Reading& reading, Sequence& sequence) {
 
 }  // namespace
 
+int line_alignment(const Stage& stage, const Reading& reading) {
+  const Term& load = stage[reading.term];
+  int alignment = stage.views[load.payload].alignment;
+  for (const auto& [atom, factor] : stage[load.operands[0]].summands) {
+    if (stage[atom].kind == TermKind::variable && stage[atom].payload == reading.along) continue;
+    alignment = std::min(alignment, alignment_of(factor.value * size_of(load.dtype)));
+  }
+  return alignment;
+}
+
 int lanes_along(const Stage& stage, TermId term, std::size_t axis) {
   std::vector<bool> needed(term + 1);
   needed[term] = true;
@@ -78,15 +78,15 @@ int lanes_along(const Stage& stage, TermId term, std::size_t axis) {
     // Where a vector would be a gather, neighbouring threads should have neighbouring elements.
     if (has_axis(stage.uneven_axes(load.operands[0]), axis) || load.operands[1] != no_term) return 1;
     if (stage.factor(load.operands[0], axis) != Size{1}) continue;
-    lanes = std::max(lanes, line_alignment_of(stage, load, axis) / size_of(load.dtype));
+    lanes = std::max(lanes, std::min(line_alignment(stage, {id, axis}), vector_bytes) / size_of(load.dtype));
   }
-  return power_dividing(stage.axes[axis].extent.value, std::min(lanes, line_alignment / size_of(stage[term].dtype)));
+  return power_dividing(stage.axes[axis].extent.value, std::min(lanes, vector_bytes / size_of(stage[term].dtype)));
 }
 
 void choose_reading(Factor& factor, const Stage& stage, const Reading& reading, int most_lanes, bool may_copy) {
   const Term& term = stage[reading.term];
   factor.lanes = std::min(lanes_along(stage, reading.term, reading.along), most_lanes);
-  factor.copied = may_copy && term.kind == TermKind::load && factor.lanes * size_of(term.dtype) == line_alignment;
+  factor.copied = may_copy && term.kind == TermKind::load && factor.lanes * size_of(term.dtype) == vector_bytes;
 }
 
 int epilogue_lanes(const Stage& stage) {
@@ -108,7 +108,7 @@ bool is_mappable(const Stage& stage, const Reading& reading) {
   const std::int64_t pitch = stage.factor(position, across).value;
   if (!is_made_of_axes(stage, position) || (stage.uneven_axes(position) & ~axis_bit(batch_axis)) != 0 ||
       stage.factor(position, along).value != 1 || pitch <= 0 || pitch >= reach ||
-      line_alignment_of(stage, load, along) < line_alignment ||
+      line_alignment(stage, reading) < vector_bytes ||
       std::max(stage.axes[along].extent.value, stage.axes[across].extent.value) >= std::int64_t{1} << 30U) {
     return false;
   }

@@ -18,6 +18,8 @@ struct Reading {
   std::size_t across = 0;
 };
 
+/// Of the start of every line of a load, in bytes.
+int line_alignment(const Stage& stage, const Reading& reading);
 /// The most elements of a term that a thread should read at once along an axis. They divide its extent.
 int lanes_along(const Stage& stage, TermId term, std::size_t axis);
 /// Sets the lanes of a factor, up to `most_lanes`, and whether it is copied in the background.

@@ -104,9 +104,9 @@ std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context,
   if (stage.accumulates()) return schedule_scatter(stage, context, temporaries);
   if (auto call = schedule_library_product(stage, context, temporaries)) return {std::move(*call)};
   if (auto product = schedule_product_for_cores(stage, context, temporaries)) return std::move(*product);
-  if (const auto thin = as_thin_product(stage, context)) return schedule_rows(thin->stage, thin->context, temporaries);
   if (auto stencil = schedule_stencil(stage, context)) return {std::move(*stencil)};
   if (auto product = schedule_gpu_product(stage, context, temporaries)) return std::move(*product);
+  if (const auto thin = as_thin_product(stage, context)) return schedule_rows(thin->stage, thin->context, temporaries);
   return schedule_rows(stage, context, temporaries);
 }
 

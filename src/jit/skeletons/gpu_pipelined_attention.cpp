@@ -100,19 +100,22 @@ class PipelinedAttention {
       keys.release(first);
       band.weigh(dots, share_.depth_begin);
       band.prepare(dots);
+      const kir::Local in_use = builder_.local(values.take());
       builder_.for_(share_.depth_begin + step, share_.depth_end, step, [&](Value key) {
-        const Value key_buffer = keys.take();
-        start_dots(dots.fragments[0], squad, key_buffer);
-        const Value value_buffer = values.take();
-        start_sums(band, summing, value_buffer);
+        const Value buffer = keys.take();
+        start_dots(dots.fragments[0], squad, buffer);
+        start_sums(band, summing, in_use.get());
         matrices_.tiles_wait(1, dots.fragments);
-        keys.release(key_buffer);
+        keys.release(buffer);
         band.weigh(dots, key);
+        // Waiting for these here also keeps a compiler from moving the next wait ahead of the weights.
+        const Value next = values.take();
         matrices_.tiles_wait(0, summing);
-        values.release(value_buffer);
+        values.release(in_use.get());
+        in_use.set(next);
         band.prepare(dots);
       });
-      start_sums(band, summing, values.take());
+      start_sums(band, summing, in_use.get());
       matrices_.tiles_wait(0, summing);
     });
     band.write(patches_);

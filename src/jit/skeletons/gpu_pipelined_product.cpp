@@ -4,6 +4,8 @@
 // Each squad takes 64 lines of the narrow factor and all of the wide one. TF32 is read from shared memory only along
 // the depth, so a factor that lies otherwise is made the narrow one and goes through registers. If that is the right
 // factor, the squads compute the transpose.
+//
+// Where a share is twice a tile, a pair of groups takes it. They have the same wide factor, and each copies half of it.
 #include "jit/schedule/gpu_products.hpp"
 #include "jit/schedule/mapped_loads.hpp"
 #include "jit/skeletons/gpu_products.hpp"
@@ -25,14 +27,16 @@ class PipelinedProduct {
         product_(frame.schedule.product.value()),
         type_(frame.stage[product_.left.term].dtype),
         flipped_(is_flipped(product_, type_)),
+        paired_(frame.schedule.rows_per_group.value > product_.tile.rows ||
+                frame.schedule.piece_length.value > product_.tile.columns),
         narrow_source_(flipped_ ? right_source(product_) : left_source(product_)),
         wide_source_(flipped_ ? left_source(product_) : right_source(product_)),
         by_registers_(type_ == DType::f32 && !narrow_source_.factor.along_depth),
         narrow_(frame, narrow_source_),
-        wide_(frame, wide_source_),
+        wide_(frame, wide_source_, paired_),
         tiles_(frame.scratch(type_, std::int64_t{product_.buffers} * buffer_elements())),
         patches_(frame.scratch(DType::f32, std::int64_t{narrow_source_.own_length} * patch_pitch(product_.patch))),
-        ring_(frame, product_.buffers) {}
+        ring_(frame, product_.buffers, paired_) {}
 
   void build() {
     split_roles(frame_, [&] { copy(); }, [&](Value squad) { multiply(squad); });
@@ -42,9 +46,13 @@ class PipelinedProduct {
   [[nodiscard]] int buffer_elements() const { return narrow_.elements() + wide_.elements(); }
 
   void for_each_tile(const std::function<void(const ProductShare&, Scope&)>& body) {
-    const Value first = builder_.cast(builder_.group_id(), frame_.index_type);
-    builder_.for_(first, frame_.size(product_.tiles), frame_.size(product_.groups), [&](Value number) {
-      const ProductShare share = banded_share(frame_, number);
+    const int together = paired_ ? 2 : 1;
+    const std::pair<Value, Value> own = split_by(builder_.cast(builder_.group_id(), frame_.index_type), together);
+    const Value stride = split_by(frame_.size(product_.groups), together).first;
+    builder_.for_(own.first, frame_.size(product_.tiles), stride, [&](Value number) {
+      ProductShare share = banded_share(frame_, number);
+      Value& begin = flipped_ ? share.column_begin : share.row_begin;
+      begin = begin + own.second * narrow_source_.own_length;
       Scope group(frame_, share);
       body(share, group);
     });
@@ -62,6 +70,7 @@ class PipelinedProduct {
         });
       });
     });
+    if (paired_) cursor.drain();
   }
 
   /// A thread's two rows of the fragment are given neighbouring lines of the narrow factor, which one load brings.
@@ -164,6 +173,7 @@ class PipelinedProduct {
   const Product& product_;
   DType type_;
   bool flipped_;
+  bool paired_;
   TileSource narrow_source_;
   TileSource wide_source_;
   bool by_registers_;

@@ -47,7 +47,7 @@ void write_patch(Frame& frame, const Scope& group, const Share& share, const Sum
 void for_each_patch(Frame& frame, int count, const std::function<void(int)>& fill,
                     const std::function<void(Value)>& write);
 
-/// The quotient and the remainder of an i32 that is not negative.
+/// The quotient and the remainder of an integer that is not negative.
 inline std::pair<Value, Value> split_by(Value value, int power_of_two) {
   return {value >> std::countr_zero(static_cast<unsigned>(power_of_two)), value & (power_of_two - 1)};
 }

@@ -18,24 +18,19 @@ int row_of(int element) { return element / 2 % 2; }
 /// From the first column of the thread.
 int column_of(int element) { return element / 4 * 8 + element % 2; }
 
-/// Whether a term is known to be above 0, and far from the ends of its range.
+/// Whether a term is a constant above 0, or such over the root of an integer. If that integer is not above 0, every
+/// weight is NaN however it is worked out.
 bool is_positive(const Stage& stage, TermId id) {
   const Term& term = stage[id];
-  if (term.kind == TermKind::constant) {
-    const double value = is_float(term.dtype) ? float_value(term.dtype, term.payload)
-                                              : static_cast<double>(integer_value(term.dtype, term.payload));
-    return value > 0x1p-20 && value < 0x1p20;
-  }
-  if (term.kind != TermKind::compute) return false;
-  const auto operand = [&](int k) { return is_positive(stage, term.operands[k]); };
-  switch (term.op) {
-    case Op::sqrt:
-    case Op::rsqrt: return operand(0);
-    case Op::cast: return term.dtype == DType::f32 && operand(0);
-    case Op::divide: return term.dtype == DType::f32 && operand(0) && operand(1);
-    case Op::maximum: return is_integer(term.dtype) && (operand(0) || operand(1));
-    default: return false;
-  }
+  const auto is = [&](TermId of, Op op) { return stage[of].kind == TermKind::compute && stage[of].op == op; };
+  const auto is_root = [&](TermId of, Op op) {
+    return is(of, op) && is(stage[of].operands[0], Op::cast) &&
+           is_integer(stage[stage[stage[of].operands[0]].operands[0]].dtype);
+  };
+  if (term.kind == TermKind::constant)
+    return float_value(term.dtype, term.payload) > 0x1p-20 && float_value(term.dtype, term.payload) < 0x1p20;
+  return is_root(id, Op::rsqrt) ||
+         (is(id, Op::divide) && is_positive(stage, term.operands[0]) && is_root(term.operands[1], Op::sqrt));
 }
 
 TermId scale_of(const Stage& stage, const AttentionParts& parts) {
@@ -90,7 +85,7 @@ QueryBand::QueryBand(Frame& frame, const Attention& attention, const Scope& grou
     const Value row =
         minimum(share.row_begin + builder_.cast(top + (thread_ >> 2) + 8 * k, frame.index_type), share.row_end - 1);
     rows_.push_back({group.at(row_axis, row), last_key(row), builder_.local(attention.first_peak()),
-                     builder_.local(attention.zero())});
+                     builder_.local(attention.zero()), builder_.local(attention.zero())});
     rows_.back().scope.hoist(0);
   }
 }
@@ -133,9 +128,9 @@ void QueryBand::weigh(const FragmentRow& dots, Value first_key) {
   std::array<Value, 2> totals;
   for (int k = 0; k < 2; ++k) {
     for (const int distance : {1, 2}) peaks[k] = attention_.higher(peaks[k], builder_.shuffle_xor(peaks[k], distance));
-    rows_[k].decay = shrink(rows_[k].peak.get(), peaks[k]);
+    rows_[k].decay.set(shrink(rows_[k].peak.get(), peaks[k]));
     rows_[k].peak.set(peaks[k]);
-    totals[k] = rows_[k].total.get() * rows_[k].decay;
+    totals[k] = rows_[k].total.get() * rows_[k].decay.get();
   }
   for (int k = 0; k < dots.size(); ++k) {
     const Value weight = shrink(dots.get(k), peaks[row_of(k)]);
@@ -146,7 +141,7 @@ void QueryBand::weigh(const FragmentRow& dots, Value first_key) {
 }
 
 void QueryBand::prepare(const FragmentRow& dots) {
-  for (int k = 0; k < sums_.size(); ++k) sums_.set(k, sums_.get(k) * rows_[row_of(k)].decay);
+  for (int k = 0; k < sums_.size(); ++k) sums_.set(k, sums_.get(k) * rows_[row_of(k)].decay.get());
   for (int k = 0; k < dots.size(); k += 2)
     matrices_.fragment_set(weights_[k / 8], k / 2 % 4, dots.get(k), dots.get(k + 1));
 }

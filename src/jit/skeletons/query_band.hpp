@@ -61,7 +61,7 @@ class QueryBand {
     Value last_key;
     kir::Local peak;
     kir::Local total;  ///< Over the thread's own columns.
-    Value decay{};
+    kir::Local decay;  ///< By which the last `weigh` lowered the earlier weights.
   };
 
   Value last_key(Value row);

@@ -34,17 +34,18 @@ void split_roles(Frame& frame, const std::function<void()>& copy, const std::fun
       });
 }
 
-MappedTiles::MappedTiles(Frame& frame, const TileSource& source)
+MappedTiles::MappedTiles(Frame& frame, const TileSource& source, bool shared)
     : frame_(frame),
       source_(source),
       line_(kir::tile_line_bytes / size_of(frame.stage[source.factor.term].dtype)),
-      lines_(source.factor.along_depth ? source.own_length : source.step_length) {
+      lines_(source.factor.along_depth ? source.own_length : source.step_length),
+      shared_(shared) {
   const Term& load = frame.stage[source.factor.term];
   const auto [along, across] = source.factor.along_depth ? std::pair(source.step_axis, source.own_axis)
                                                          : std::pair(source.own_axis, source.step_axis);
   const auto number = [](Size size) { return kir::MapNumber{size.value, size.fixed}; };
   map_ = kir::Matrices(frame.builder)
-             .declare({static_cast<std::uint32_t>(load.payload), load.dtype, lines_,
+             .declare({static_cast<std::uint32_t>(load.payload), load.dtype, shared ? lines_ / 2 : lines_,
                        number(frame.stage.axes[along].extent), number(frame.stage.axes[across].extent),
                        number(frame.stage.factor(load.operands[0], across))});
 }
@@ -60,20 +61,21 @@ void MappedTiles::copy(const Scope& outer, Value own, Value step, kir::MemoryId 
   const Scope first_line = outer.at(source_.own_axis, frame_.index(0));
   const Value origin =
       first_line.at(source_.step_axis, frame_.index(0)).position(frame_.stage[source_.factor.term].operands[0]);
-  const Value line = builder.cast(source_.factor.along_depth ? own : step, DType::i32);
+  const Value skipped = (builder.group_id() & (shared_ ? 1 : 0)) * (lines_ / 2);
+  const Value line = builder.cast(source_.factor.along_depth ? own : step, DType::i32) + skipped;
   const Value along = builder.cast(source_.factor.along_depth ? step : own, DType::i32);
   for (int block = 0; block < elements() / block_elements(); ++block) {
-    kir::Matrices(builder).tile_copy(memory, place + block * block_elements(), signal, map_, origin, line,
-                                     along + block * line_);
+    kir::Matrices(builder).tile_copy(memory, place + skipped * line_ + block * block_elements(), signal,
+                                     {map_, shared_ ? 1U : 0U}, origin, line, along + block * line_);
   }
 }
 
-Ring::Ring(Frame& frame, int buffers)
-    : frame_(frame),
-      buffers_(buffers),
-      full_(kir::Matrices(frame.builder).signals(buffers, 1)),
-      empty_(kir::Matrices(frame.builder)
-                 .signals(buffers, (frame.schedule.threads - squad_threads) / frame.schedule.subgroup)) {}
+Ring::Ring(Frame& frame, int buffers, bool shared) : frame_(frame), buffers_(buffers), shared_(shared) {
+  kir::Matrices matrices(frame.builder);
+  const int subgroups = (frame.schedule.threads - squad_threads) / frame.schedule.subgroup;
+  full_ = matrices.signals(buffers, 1);
+  empty_ = matrices.signals(buffers, shared ? 2 * subgroups : subgroups);
+}
 
 Ring::Cursor::Cursor(const Ring& ring)
     : ring_(ring),
@@ -96,6 +98,13 @@ void Ring::Cursor::fill(int bytes, const std::function<void(Value, Value)>& copy
   copy(buffer, buffer + ring_.full_);
 }
 
+void Ring::Cursor::drain() {
+  for (int k = 0; k < ring_.buffers_; ++k) {
+    matrices_.signal_wait(buffer_.get() + ring_.empty_, parity_.get() ^ 1);
+    advance();
+  }
+}
+
 Value Ring::Cursor::take() {
   matrices_.signal_wait(buffer_.get() + ring_.full_, parity_.get());
   return advance();
@@ -103,8 +112,9 @@ Value Ring::Cursor::take() {
 
 void Ring::Cursor::release(Value buffer, Value condition) {
   kir::Builder& builder = ring_.frame_.builder;
-  const Value leads = equal(builder.thread_id() & (ring_.frame_.schedule.subgroup - 1), 0);
-  builder.if_(kir::both(leads, condition), [&] { matrices_.signal_arrive(buffer + ring_.empty_); });
+  const Value thread = builder.thread_id() & (ring_.frame_.schedule.subgroup - 1);
+  builder.if_(kir::both(thread < (ring_.shared_ ? 2 : 1), condition),
+              [&] { matrices_.signal_arrive(buffer + ring_.empty_, ring_.shared_ ? thread : Value{}); });
 }
 
 }  // namespace accy::jit

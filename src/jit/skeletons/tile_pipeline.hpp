@@ -14,7 +14,8 @@ void split_roles(Frame& frame, const std::function<void()>& copy, const std::fun
 /// Tiles of a load that `is_mappable`. In shared memory one is blocks of lines, as many as its lines' length needs.
 class MappedTiles {
  public:
-  MappedTiles(Frame& frame, const TileSource& source);
+  /// If they are `shared` by a pair of groups, each copies half of the lines for both.
+  MappedTiles(Frame& frame, const TileSource& source, bool shared = false);
 
   [[nodiscard]] int elements() const { return source_.own_length * source_.step_length; }
   [[nodiscard]] int bytes() const { return elements() / line_ * kir::tile_line_bytes; }
@@ -30,13 +31,15 @@ class MappedTiles {
   TileSource source_;
   int line_;
   int lines_;
+  bool shared_;
   std::uint32_t map_;
 };
 
 /// Buffers that are filled and used in turn. Each has a signal for when it is full, and one for when it is empty.
 class Ring {
  public:
-  Ring(Frame& frame, int buffers);
+  /// If it is `shared` by a pair of groups, a buffer is empty only when it is so in both.
+  Ring(Frame& frame, int buffers, bool shared = false);
 
   /// A thread's place in the ring.
   class Cursor {
@@ -45,6 +48,8 @@ class Ring {
 
     /// Waits until the next buffer is empty, and has `copy` fill it with so many bytes.
     void fill(int bytes, const std::function<void(Value buffer, Value signal)>& copy);
+    /// Waits until all buffers are empty. Only then may a group end, if the other of its pair releases them too.
+    void drain();
     /// Waits until the next buffer is full, and gives its number.
     Value take();
     /// Every subgroup that multiplies must do so for each buffer that it took, if that is to be filled again.
@@ -62,6 +67,7 @@ class Ring {
  private:
   Frame& frame_;
   int buffers_;
+  bool shared_;
   int full_;
   int empty_;
 };
