@@ -25,17 +25,26 @@ Bottleneck Estimate::bottleneck() const {
   return memory >= arithmetic ? Bottleneck::memory : Bottleneck::arithmetic;
 }
 
-void count_operations_once(Plan& plan, std::span<const Stage> stages) {
-  double needed = 0;
+void count_work_once(Plan& plan, std::span<const Stage> stages) {
+  Work whole;
+  bool sorts = false;
   for (const Stage& stage : stages) {
-    // All the work of a sort comes with its schedule.
-    if (stage.has(TermKind::sort)) return;
-    needed += measure(stage).operations;
+    const Work work = measure(stage);
+    whole.bytes_read += work.bytes_read;
+    whole.bytes_written += work.bytes_written;
+    whole.operations += work.operations;
+    sorts = sorts || stage.has(TermKind::sort);
+  }
+  const auto temporaries = static_cast<double>(plan.temporary_bytes);
+  for (PlanStep& step : plan.steps) {
+    step.work.bytes_read = std::min(step.work.bytes_read, whole.bytes_read + temporaries);
+    step.work.bytes_written = std::min(step.work.bytes_written, whole.bytes_written + temporaries);
   }
   double counted = 0;
   for (const PlanStep& step : plan.steps) counted += step.work.operations;
-  if (counted <= needed) return;
-  for (PlanStep& step : plan.steps) step.work.operations *= needed / counted;
+  // All the arithmetic of a sort comes with its schedule.
+  if (sorts || counted <= whole.operations) return;
+  for (PlanStep& step : plan.steps) step.work.operations *= whole.operations / counted;
 }
 
 Cost cost_of(const Plan& plan) {

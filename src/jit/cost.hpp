@@ -32,8 +32,8 @@ struct Estimate {
 };
 
 /// A scheduled stage repeats its terms for each row that it unrolls, and for the border beside the interior. This
-/// scales the steps' operations down to those of the `stages` that they came from.
-void count_operations_once(Plan& plan, std::span<const Stage> stages);
+/// scales the steps' bytes and operations down to those of the `stages` that they came from.
+void count_work_once(Plan& plan, std::span<const Stage> stages);
 
 Cost cost_of(const Plan& plan);
 

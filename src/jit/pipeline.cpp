@@ -135,7 +135,7 @@ Plan make_plan(const Program& written, const Program& extracted, const Arguments
     plan.key += text(key.size(), ":", key);
     plan.steps.push_back({std::move(blueprint), std::move(key), std::move(invocation), work, std::move(schedule)});
   }
-  count_operations_once(plan, fusion.stages);
+  count_work_once(plan, fusion.stages);
   return plan;
 }
 

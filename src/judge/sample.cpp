@@ -236,7 +236,10 @@ Array select(const HostView& view, const Selection& selection) {
     for (std::size_t axis = 0; axis < index.size(); ++axis)
       offset += view.strides[axis] * (selection[axis].empty() ? index[axis] : selection[axis][index[axis]]);
     std::memcpy(&element, view.data + offset * size_of(view.dtype), size_of(view.dtype));
-    for (std::size_t axis = index.size(); axis-- > 0 && ++index[axis] == array.shape[axis];) index[axis] = 0;
+    for (std::size_t axis = index.size(); axis-- > 0;) {
+      if (++index[axis] < array.shape[axis]) break;
+      index[axis] = 0;
+    }
   }
   return array;
 }

@@ -29,7 +29,7 @@ body { font: 15px/1.45 system-ui, sans-serif; color: var(--ink); background: var
 h1 { font-size: 24px; margin: 0 } h2 { font-size: 18px; margin: 22px 0 2px } p { margin: 2px 0 10px; color: var(--soft) }
 .good { color: var(--good); font-weight: 600 } .bad { color: var(--bad); font-weight: 600 }
 .s0 { --series: #0072b2 } .s1 { --series: #e69f00 } .s2 { --series: #009e73 } .s3 { --series: #cc79a7 }
-.s4 { --series: #56b4e9 } .s5 { --series: #d55e00 }
+.s4 { --series: #d55e00 } .s5 { --series: #56b4e9 }
 .key { white-space: nowrap; margin-right: 14px; color: var(--ink) }
 .key::before { content: ""; display: inline-block; width: 10px; height: 10px; border-radius: 50%; margin-right: 5px;
   background: var(--series) }
@@ -77,7 +77,7 @@ class Section {
     std::string out = text("<section class=\"", cells_[0]->dtype, "\">", tag("h2", "Roofline"),
                            tag("p",
                                "Each kernel at its largest size. The slope is the memory's bandwidth, and the flat "
-                               "part the most arithmetic seen here. Data that fits in a cache can pass the slope."),
+                               "part the most arithmetic seen here. Cached data can pass the slope."),
                            "<div class=\"charts wide\">");
     for (const Device& device : climb_.devices) out += roofline(device);
     out += text("</div>", tag("h2", "Speed against size"), "<p>");

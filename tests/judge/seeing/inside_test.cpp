@@ -45,10 +45,14 @@ TEST_P(Inside, ExplainGivesBytesOperationsAndTheBound) {
   EXPECT_EQ(add.explain(slice(x, axis<0>, 0, 4), slice(x, axis<0>, 4, 8)).bottleneck, Bottleneck::launches);
 }
 
-TEST_P(Inside, OperationsDoNotDependOnTheSchedule) {
+TEST_P(Inside, WorkIsCountedOnceWhateverTheSchedule) {
   const auto x = empty<float>(dev(), {2048, 2048});
   const auto column_sums = trace("column_sums", [](In<float, 2> a) { return sum(a, axis<0>); });
   EXPECT_NEAR(column_sums.explain(x).operations, 2048 * 2048, 1);
+  const auto y = x.copy();
+  const Explanation product =
+      trace("product", [](In<float, 2> a, In<float, 2> b) { return matmul(a, b); }).explain(x, y);
+  EXPECT_LE(product.bytes, 3 * 4 * 2048 * 2048 + 4 * product.temporary_bytes) << product.text;
   const auto slope = trace("slope", [](In<float, 2> a) {
     return tabulate(a.shape(), [&](Index i, Index j) { return clamped(a)(i + 1, j) - clamped(a)(i - 1, j); });
   });
