@@ -41,7 +41,7 @@ Value BundleAccesses::load(MemoryId memory, const Bundled& index, const Bundled&
   const DType type = builder_.kernel().memories[memory].element;
   if (index.form.is_same()) return where(mask, builder_.load(memory, index.value, 1, builder_.any_lane(mask)), 0);
   const bool consecutive = index.form.step == 1;
-  if (consecutive && (has_cheap_masks_ || size_of(type) >= 4)) return builder_.load(memory, index.value, lanes_, mask);
+  if (consecutive && has_cheap_masks_) return builder_.load(memory, index.value, lanes_, mask);
 
   const auto read = [&](Value under) {
     if (consecutive) return builder_.load(memory, index.value, lanes_, under);
