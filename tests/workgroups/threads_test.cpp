@@ -209,6 +209,17 @@ TEST_P(Threads, StrideThroughABufferAndReadRowsOfATile) {
     EXPECT_TRUE(agrees(body, groups(2), numbers<float>({count}), zeros<float>(dev(), {48})));
 }
 
+TEST_P(Threads, ScaleNarrowValuesPast32Bits) {
+  const auto body = [](Group<4> g, In<int, 1> x, Out<int64_t, 2> y) {
+    auto t = g.local_id();
+    auto v = cast<int64_t>(x(t));
+    constexpr int64_t top = int64_t{1} << 31U;
+    const std::array results{t << 31, v * top, v * -top, v * (top + 1), v * (2 * top - 1), (v << 24) * 128, v << 32};
+    for (std::size_t k = 0; k < results.size(); ++k) y.at(k, t) = results.at(k);
+  };
+  EXPECT_TRUE(agrees(body, groups(1), tensor(dev(), Ints{1, -1, INT32_MAX, INT32_MIN}), zeros<int64_t>(dev(), {7, 4})));
+}
+
 TEST_P(Threads, KeepValuesOfEveryWidth) {
   check_round_trip<bool>();
   check_round_trip<std::int8_t>();

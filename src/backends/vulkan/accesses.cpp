@@ -85,6 +85,10 @@ Id Accesses::push_constant(Word position) {
 
 Id Accesses::first_group() { return resize_integer(module_, push_constant(0), DType::u64, DType::u32); }
 
+Id Accesses::hidden_zero() {
+  return module_.compute(spv::OpShiftRightLogical, module_.type(DType::u64), {push_constant(0), module_.word(32)});
+}
+
 Id Accesses::argument(Word word, DType type) {
   const Id u64 = module_.type(DType::u64);
   Id bits = push_constant(1 + std::min(word, layout_.pushed));

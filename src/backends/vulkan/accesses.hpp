@@ -16,6 +16,8 @@ class Accesses {
   Accesses(Module& module, const kir::Kernel& kernel, const ShaderTarget& target);
 
   Id first_group();
+  /// A 0 of 64 bits that the driver cannot see to be one.
+  Id hidden_zero();
   Id argument(Word word, DType type);
 
   Operands load(const kir::Instruction& access, Id index);

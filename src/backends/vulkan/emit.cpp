@@ -2,6 +2,7 @@
 #include "backends/vulkan/emit.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "backends/vulkan/accesses.hpp"
 #include "backends/vulkan/arithmetic.hpp"
@@ -139,6 +140,21 @@ class Emitter {
     module_.effect(cooperative::op_store, place);
   }
 
+  /// NVIDIA's driver multiplies a widened i32 by 2^31 in 32 bits, where that is negative. It also joins factors, so
+  /// other large powers of two are hidden from it as well.
+  void hide_large_scale(const Instruction& instruction, Operands& operands) {
+    const bool shifts = instruction.op == kir::Op::shift_left;
+    const DType type = instruction.type.element;
+    if ((!shifts && instruction.op != kir::Op::multiply) || !detail::is_integer(type) || detail::size_of(type) != 8)
+      return;
+    for (std::size_t k = shifts ? 1 : 0; k < 2; ++k) {
+      const Instruction& scale = kernel_.code[instruction.operands[k]];
+      const std::uint64_t power = shifts ? scale.payload : std::countr_zero(scale.payload);
+      if (scale.kind != Kind::constant || power < 16 || power > 31) continue;
+      operands[k] = module_.compute(spv::OpIAdd, module_.type(type), {operands[k], accesses_.hidden_zero()});
+    }
+  }
+
   /// The ids of the result's lanes, if it has a result.
   Operands translate(const Instruction& instruction) {
     Operands operands;
@@ -148,6 +164,7 @@ class Emitter {
       case Kind::constant: return {module_.constant(type, instruction.payload)};
       case Kind::argument: return {accesses_.argument(static_cast<Word>(instruction.payload), type)};
       case Kind::compute:
+        hide_large_scale(instruction, operands);
         return {emit_compute(module_, instruction, kernel_.code[instruction.operands.back()].type.element, operands)};
       case Kind::extract: return {values_[instruction.operands[0]][instruction.payload]};
       case Kind::pack: return operands;
