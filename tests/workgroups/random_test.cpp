@@ -212,6 +212,8 @@ TEST_P(RandomKernels, AgreeWithTheInterpreter) {
   constexpr void (*checks[])(unsigned) = {check<64, 1, 1>, check<37, 1, 1>, check<8, 3, 2>, check<16, 3, 1>,
                                           check<3, 5, 1>};
   for (unsigned seed = first; seed < first + count; ++seed) checks[seed % std::size(checks)](seed);
+  // These have met faults of NVIDIA's Vulkan driver.
+  for (const unsigned seed : {109, 118}) checks[seed % std::size(checks)](seed);
 }
 
 }  // namespace

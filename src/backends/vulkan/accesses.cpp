@@ -98,7 +98,12 @@ Id Accesses::argument(Word word, DType type) {
     bits =
         module_.compute(spv::OpLoad, u64, {pointer_at(address, {DType::u64}, true), spv::MemoryAccessAlignedMask, 8});
   }
-  bits = resize_integer(module_, bits, DType::u64, integer_dtype(size_of(type), false));
+  if (size_of(type) < 8) {
+    // NVIDIA's driver has given a wrong low bit for a word that was narrowed by a conversion.
+    const Id halves = module_.compute(spv::OpBitcast, module_.type(DType::u32, 2), {bits});
+    bits = module_.compute(spv::OpCompositeExtract, module_.type(DType::u32), {halves, 0});
+    bits = resize_integer(module_, bits, DType::u32, integer_dtype(size_of(type), false));
+  }
   return is_float(type) ? module_.compute(spv::OpBitcast, module_.type(type), {bits}) : bits;
 }
 
