@@ -171,6 +171,7 @@ int main(int count, char** arguments) try {
   };
   all.merge(bench::workgroup_kernels(machine));
   all.merge(bench::accy_products(machine));
+  all.merge(accy_attention(machine));
   bench::serve(machine, all);
 } catch (const Error& error) {
   std::cerr << error.what() << '\n';

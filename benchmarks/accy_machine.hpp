@@ -60,4 +60,6 @@ class AccyMachine : public Machine {
 Implementations workgroup_kernels(const AccyMachine& machine);
 Implementations accy_products(const AccyMachine& machine);
 
+Implementations accy_attention(const AccyMachine& machine);
+
 }  // namespace bench

@@ -95,7 +95,9 @@ def _cuda_peer(name: str, group: str, source: str, cache: Path, library: str = "
 
 def _torch_peer(name: str, device: str, mode: str) -> Side:
     missing = "" if importlib.util.find_spec("torch") else f"{sys.executable} has no PyTorch"
-    groups = ("arrays", "products") if device == "cpu" else ("arrays", "algorithms", "products")
+    groups = ("arrays", "products", "attention", *(() if device == "cpu" else ("algorithms",)))
+    if mode in ("flash", "cudnn"):
+        groups = ("attention",)
     return Side(name, [sys.executable, str(HERE / "torch_side.py"), device, mode], groups=groups, missing=missing)
 
 
@@ -121,6 +123,8 @@ def all_sides(kind: str, accy: Path, cache: Path) -> list[Side]:
             _cuda_peer("CUDA C++", "algorithms", "cuda_algorithms", cache),
             _cuda_peer("cuBLASLt", "products", "cublaslt", cache, "-lcublasLt"),
             _cuda_peer("CUDA C++", "workgroups", "cuda_workgroups", cache),
+            _torch_peer("FlashAttention-2", "cuda", "flash"),
+            _torch_peer("cuDNN", "cuda", "cudnn"),
         ]
     return [*sides, _torch_peer("torch.compile", devices[0], "compiled"), _torch_peer("PyTorch", devices[0], "eager")]
 

@@ -1,8 +1,10 @@
-"""The peers PyTorch and torch.compile. Usage: torch_side.py cpu|cuda eager|compiled|precompile
+"""The peers PyTorch and torch.compile. Usage: torch_side.py cpu|cuda eager|compiled|precompile|flash|cudnn
 
-Answers cases as harness/harness.hpp describes. `precompile` only fills Inductor's cache.
+Answers cases as harness/harness.hpp describes. `precompile` only fills Inductor's cache. The last two modes
+are eager, with attention held to one back end.
 """
 
+import contextlib
 import functools
 import math
 import statistics
@@ -13,6 +15,7 @@ from typing import Callable
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from workloads import BLUR_WEIGHTS, DIFFUSIVITY, EPSILON, HARRIS_SENSITIVITY, INTEREST_RATE, SAXPY_SCALE
 from workloads import VOLATILITY, Case
@@ -85,6 +88,21 @@ PRODUCTS: dict[str, Function] = {
     "conv2d": lambda x, filters: (functional.conv2d(x, filters, padding=filters.shape[-1] // 2),),
 }
 
+
+def attention(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, ...]:
+    return (functional.scaled_dot_product_attention(q, k, v),)
+
+
+def causal_attention(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, ...]:
+    return (functional.scaled_dot_product_attention(q, k, v, is_causal=True),)
+
+
+ATTENTION: dict[str, Function] = {
+    **dict.fromkeys(("attention", "attention_bf16", "decode", "decode_bf16"), attention),
+    **dict.fromkeys(("attention_causal", "attention_bf16_causal"), causal_attention),
+}
+BACK_ENDS = {"flash": SDPBackend.FLASH_ATTENTION, "cudnn": SDPBackend.CUDNN_ATTENTION}
+
 # Each takes the operands that are read and gives those that are written.
 FUNCTIONS: dict[str, Function] = {
     "saxpy": lambda x, y: (y.add_(x, alpha=SAXPY_SCALE),),
@@ -103,6 +121,7 @@ FUNCTIONS: dict[str, Function] = {
     "stencil_3d": stencil_3d,
     "row_gather": lambda table, rows: (table.index_select(0, rows),),
     **PRODUCTS,
+    **ATTENTION,
 }
 
 # In the others a row of the result needs only that row of the inputs, so checking some rows is cheap.
@@ -137,7 +156,11 @@ def check(case: Case, function: Function, inputs: list[Tensor]) -> float:
     whole = inputs[0].shape
     rows = ... if case.workload in ACROSS_ROWS else slice(None, None, max(1, (whole[0] - 1) // 7))
     parts = [x[rows] if x.shape == whole else x for x in inputs]
-    wanted = FUNCTIONS[case.workload](*(x.double() if x.is_floating_point() else x for x in parts))
+    if case.workload in ATTENTION:
+        rows = (-1, slice(None, None, max(1, whole[1] - 1)))
+        parts = [x[rows] for x in inputs]
+    with sdpa_kernel(SDPBackend.MATH):
+        wanted = FUNCTIONS[case.workload](*(x.double() if x.is_floating_point() else x for x in parts))
     worst = 0.0
     for got, want in zip(function(*inputs), wanted, strict=True):
         scale = math.sqrt(inputs[0].numel()) if want.dim() == 0 else want.abs().mean()
@@ -198,11 +221,11 @@ def median_nanoseconds(case: Case, function: Function, inputs: list[Tensor]) -> 
 
 
 def answer(case: Case, device: str, mode: str) -> str:
-    if case.workload not in FUNCTIONS:
+    if case.workload not in FUNCTIONS or (mode in BACK_ENDS and case.operands[0].format == "f32"):
         return "absent"
     function = FUNCTIONS[case.workload]
     torch.backends.cuda.matmul.allow_tf32 = "tf32" in case.workload
-    if mode != "eager":
+    if mode in ("compiled", "precompile"):
         torch.compiler.reset()  # Workloads share functions, and each may be compiled only a few times.
         function = torch.compile(function, dynamic=False, fullgraph=True)
     if mode == "precompile":
@@ -210,8 +233,9 @@ def answer(case: Case, device: str, mode: str) -> str:
         function(*(torch.ones(shape, dtype=dtype, device=device) for shape, dtype in read))
         return "absent"
     inputs = make_inputs(case, device)
-    error = check(case, function, inputs)
-    return f"timed {median_nanoseconds(case, function, inputs)} {error}"
+    with sdpa_kernel(BACK_ENDS[mode]) if mode in BACK_ENDS else contextlib.nullcontext():
+        error = check(case, function, inputs)
+        return f"timed {median_nanoseconds(case, function, inputs)} {error}"
 
 
 def main() -> None:

@@ -165,8 +165,41 @@ _WORKGROUPS = {
     ),
 }
 
+
+def _attention(format: str = "f32", decodes: bool = False) -> Callable[..., list[Operand]]:
+    """Sizes are batch, heads, positions and features. Decoding has one query for all those keys."""
+
+    def operands(batch: int, heads: int, positions: int, features: int) -> list[Operand]:
+        keys = (batch, heads, positions, features)
+        queries = (batch, heads, 1, features) if decodes else keys
+        scored = [Operand(shape, -3, 3, format=format) for shape in (queries, keys)]
+        return [*scored, Operand(keys, format=format), output(*queries, format=format)]
+
+    return operands
+
+
+_HEADS = [(1, 12, 1024, 64), (3, 5, 777, 80), (16, 12, 128, 64)]
+_F32_HEADS = [(4, 16, 2048, 64), (3, 5, 777, 80)]
+_BF16_HEADS = [(4, 32, 4096, 128), (3, 21, 3001, 128), (8, 12, 1024, 64), (2, 13, 5003, 80)]
+_CACHES = [(1, 12, 1000, 64), (1, 32, 16384, 128), (5, 7, 3001, 80)]
+
+_ATTENTION = {
+    "attention": Workload(_HEADS, _attention(), gpu_sizes=_F32_HEADS, rereads=True),
+    "attention_causal": Workload(_HEADS, _attention(), gpu_sizes=_F32_HEADS, rereads=True),
+    "attention_bf16": Workload([], _attention("bf16"), gpu_sizes=_BF16_HEADS),
+    "attention_bf16_causal": Workload([], _attention("bf16"), gpu_sizes=_BF16_HEADS),
+    "decode": Workload(_CACHES, _attention(decodes=True), gpu_sizes=_CACHES[:1]),
+    "decode_bf16": Workload([], _attention("bf16", decodes=True), gpu_sizes=[*_CACHES, (32, 32, 2048, 128)]),
+}
+
 # A peer serves whole groups, and is compiled only if a case of one of them is chosen.
-GROUPS = {"arrays": _ARRAYS, "algorithms": _ALGORITHMS, "products": _PRODUCTS, "workgroups": _WORKGROUPS}
+GROUPS = {
+    "arrays": _ARRAYS,
+    "algorithms": _ALGORITHMS,
+    "products": _PRODUCTS,
+    "attention": _ATTENTION,
+    "workgroups": _WORKGROUPS,
+}
 
 
 @dataclass(frozen=True)
@@ -212,7 +245,7 @@ def all_cases(kind: str, cache_bytes: int, seconds: float, shrink: int = 1) -> l
     for name, workload in (item for members in GROUPS.values() for item in members.items()):
         for size in workload.sizes if kind == "cpu" or workload.gpu_sizes is None else workload.gpu_sizes:
             if not workload.measures_launch:
-                size = tuple(max(2, int(extent / shrink ** (2 / len(size)))) for extent in size)
+                size = tuple(max(min(extent, 2), int(extent / shrink ** (2 / len(size)))) for extent in size)
             operands = workload.operands(*size)
             held = sum(each.bytes for each in operands)
             rotates = not (workload.measures_launch or workload.rereads)

@@ -108,6 +108,7 @@ Outputs reference(const Case& which) {
   };
   formulas.merge(algorithm_formulas());
   formulas.merge(product_formulas());
+  formulas.merge(attention_formulas());
   return formulas.at(which.workload)(which);
 }
 

@@ -31,6 +31,7 @@ double gelu_tanh(double x);
 Formulas algorithm_formulas();
 /// Those of matrix products and convolutions.
 Formulas product_formulas();
+Formulas attention_formulas();
 
 /// One for each written operand. They refer to `which`.
 Outputs reference(const Case& which);

@@ -13,6 +13,22 @@ constexpr auto shift = kernel<"shift(n)">([](Scalar<int> n) { return n + 1; });
 constexpr auto body = kernel<"body">([](In<float, 1> x, In<int, 1> n, In<float, 2> m, Out<float, 1> y) {
 #if defined(mixed_operands)  // different element types; convert one with cast<T>
   y = exp(x + n) * 2;
+#elif defined(einsum_with_digit)       // AtPosition<4>
+  y = einsum<"ij,j2->i">(m, x);
+#elif defined(einsum_lacks_term)       // one term for each operand
+  y = einsum<"ij->i">(m, x);
+#elif defined(einsum_of_other_rank)    // AtPosition<3>
+  y = einsum<"ij,jk->i">(m, x);
+#elif defined(einsum_invents_axis)     // comes from an operand and stands once
+  y = einsum<"ij,j->k">(m, x);
+#elif defined(matmul_of_mixed_types)   // different element types
+  y = matmul(m, n);
+#elif defined(conv2d_of_matrices)      // conv2d takes images
+  y = sum(conv2d(m, m));
+#elif defined(attention_of_vectors)    // of rank 2 or more
+  y = attention(x, x, x);
+#elif defined(attention_integer_mask)  // the mask of attention is bool
+  y = sum(attention(m, m, m, n));
 #elif defined(float_literal)           // cannot take an integer operand's type; convert the operand with cast<T>
   y = cast<float>(n * 0.5);
 #elif defined(literal_too_large)       // a literal does not fit
@@ -175,6 +191,8 @@ void host(const Tensor<float, 1>& x, const Tensor<double, 1>& wide, const Tensor
   kernel<"k">([](auto a) { return a; })(x);
 #elif defined(plain_parameter)           // parameters are In, Out, InOut and Scalar
   kernel<"k">([](float gain, In<float, 1> a) { return a * gain; })(2, x);
+#elif defined(inner_sizes_differ)        // OperandShape<8, 3>
+  kernel<"k">([](In<float, dims<8, 3>> a, In<float, dims<dyn, 4>> b) { return matmul(a * 2, transpose(b)); })(m, m);
 #elif defined(too_few_names)             // one name for each parameter
   kernel<"k(a)">([](In<float, 1> a, Out<float, 1> b) { b = a; })(x, y);
 #elif defined(inline_operator_captures)  // in an inline expression cannot capture

@@ -112,6 +112,7 @@ TEST_P(Contractions, Convolve) {
     return conv2d(a, b, {.stride = {2, 3}, .padding = {0, 2}, .dilation = 2, .groups = a.shape(1) / b.shape(1)});
   });
   EXPECT_TRUE(grouped.matches(1e-5, x, random_tensor(dev(), {4, 3, 2, 3})));
+  EXPECT_EQ(grouped.kernel.explain(x, random_tensor(dev(), {4, 3, 2, 3})).temporary_bytes, 0U);
   EXPECT_TRUE(grouped.matches(1e-5, x, random_tensor(dev(), {6, 1, 3, 3})));
 }
 

@@ -19,8 +19,9 @@ std::uint64_t scale(std::uint64_t a, std::uint64_t b, std::uint64_t bias) {
 
 std::uint64_t device_scale(const NodeCost& cost, const ExtractionContext& context) {
   const std::uint64_t temperature = context.hot ? 5'000 : 15'000;
-  const bool accelerated = cost.fp16_eligible && context.profile != nullptr &&
-                           context.profile->supports(Feature::f16) && context.profile->supports(Feature::tensor_cores);
+  const bool accelerated =
+      cost.fp16_eligible && context.profile != nullptr && context.profile->supports(Feature::f16) &&
+      (context.profile->supports(Feature::tensor_cores) || context.profile->supports(Feature::cooperative_matrix));
   return accelerated ? compose_scales(temperature, 2'500) : temperature;
 }
 

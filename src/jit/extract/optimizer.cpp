@@ -5,6 +5,7 @@
 
 #include <accy/ir/saturate.hpp>
 
+#include "jit/extract/algorithms.hpp"
 #include "jit/extract/folder.hpp"
 #include "jit/extract/pricing.hpp"
 #include "jit/extract/scopes.hpp"
@@ -22,10 +23,6 @@ using ir::NodeId;
 // Both budgets are linear in the program, and leave every rule a turn at every node.
 std::int64_t fuel_for(const Program& program) { return 100'000 + 400 * std::ssize(program.nodes); }
 std::uint32_t room_for(const Program& program) { return 512 + 4 * static_cast<std::uint32_t>(program.nodes.size()); }
-
-EGraphSummary saturate(ir::EGraph& graph, const Program& program) {
-  return graph.summary(ir::Saturation<Folder>(graph, fuel_for(program)).run());
-}
 
 /// Writes out the chosen forms, depth first from the statements.
 class ProgramWriter {
@@ -97,6 +94,11 @@ std::vector<std::string_view> rules_behind(const ir::EGraph& graph, const Select
     const NodeId chosen = selection.forms[leader];
     const Node& node = graph.nodes.items[chosen];
     const bool is_derived = chosen >= graph.written() && node.op != ir::Op::literal;
+    // A product on tensor cores also owes its form to whatever made the same product without them.
+    const Node& own = graph.nodes.items[id];
+    if (node.op == ir::Op::tensor_product && own.op == ir::Op::einsum && own.payload == node.payload &&
+        std::ranges::equal(own.operands, node.operands))
+      note(graph.links.items[id].made_by);
     if (id == chosen && is_derived) note(graph.links.items[id].made_by);
     if (id != chosen && id < graph.written() && (!is_derived || id != leader)) note(graph.links.items[id].rewritten_by);
   }
@@ -116,8 +118,18 @@ std::vector<std::string_view> rules_behind(const ir::EGraph& graph, const Select
 }  // namespace
 
 Optimizer::Optimizer(const Program& program, const ir::EGraphView& embedded) : written_(program) {
-  auto graph = std::make_shared<ir::EGraph>(program.nodes, embedded, room_for(program));
-  summary_ = saturate(*graph, program);
+  adopt(std::make_shared<ir::EGraph>(program.nodes, embedded, room_for(program)));
+}
+
+void Optimizer::adopt(std::shared_ptr<ir::EGraph> graph) {
+  const StopReason reason = ir::Saturation<Folder>(*graph, fuel_for(written_)).run();
+  add_algorithms(*graph);
+  summary_ = graph->summary(reason);
+  if (depends_on_shapes(*graph)) {
+    const std::span<const Node> nodes = graph->nodes.view();
+    all_forms_ =
+        std::make_shared<Program>(Program{written_.signature, {nodes.begin(), nodes.end()}, written_.statements});
+  }
   graph_ = std::move(graph);
 }
 
@@ -139,19 +151,32 @@ Optimizer Optimizer::specialized(std::span<const ScalarFact> facts) const {
   graph->rebuild();
 
   Optimizer copy = *this;
-  copy.summary_ = saturate(*graph, written_);
-  copy.graph_ = std::move(graph);
+  copy.adopt(std::move(graph));
   return copy;
 }
 
-Extraction Optimizer::extract(const ExtractionContext& context) const {
+Extraction Optimizer::extract(const ExtractionContext& context) const { return extract(context, nullptr); }
+
+std::optional<Extraction> Optimizer::extract_for(const Arguments& arguments, const ExtractionContext& context) const {
+  if (!all_forms_) return std::nullopt;
+  Shapes shapes;
+  try {
+    shapes = infer_shapes(*all_forms_, arguments);
+  } catch (const Error&) {
+    return std::nullopt;  // If the fault is the caller's, the program as written reports it.
+  }
+  return extract(context, &shapes);
+}
+
+Extraction Optimizer::extract(const ExtractionContext& context, const Shapes* shapes) const {
   const DeviceProfile conservative;
   const DeviceProfile& profile = context.profile != nullptr ? *context.profile : conservative;
   std::vector<ClassId> roots;
   for (const ir::Statement& statement : written_.statements) {
     if (statement.kind != ir::StatementKind::check) roots.push_back(graph_->find(statement.value));
   }
-  const auto selection = select_forms(price_forms(*graph_, *written_.signature, profile), roots, context);
+  const auto selection =
+      select_forms(price_forms(*graph_, *written_.signature, profile, shapes), roots, context, shapes != nullptr);
   if (!selection) refuse(written_, profile);
   Program chosen = ProgramWriter(written_, *graph_, *selection).write();
   // A class such as that of `(a + i) - i` has forms that need a variable, yet may be used outside its binder. They are

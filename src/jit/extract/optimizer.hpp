@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,9 @@ class EGraph;
 }
 
 namespace accy::jit {
+
+struct Arguments;
+struct Shapes;
 
 /// A host scalar that a specialization takes as fixed.
 struct ScalarFact {
@@ -41,6 +45,10 @@ class Optimizer {
   /// Throws `capability_mismatch` when the device can run no form of the program.
   [[nodiscard]] Extraction extract(const ExtractionContext& context) const;
 
+  /// The cheapest program for the shapes of one call, or nothing if shapes decide nothing or these do not fit.
+  [[nodiscard]] std::optional<Extraction> extract_for(const Arguments& arguments,
+                                                      const ExtractionContext& context) const;
+
   /// A private copy that also knows `facts`, and is saturated further with them.
   [[nodiscard]] Optimizer specialized(std::span<const ScalarFact> facts) const;
 
@@ -48,7 +56,11 @@ class Optimizer {
   [[nodiscard]] const ir::EGraph& graph() const { return *graph_; }
 
  private:
+  void adopt(std::shared_ptr<ir::EGraph> graph);
+  [[nodiscard]] Extraction extract(const ExtractionContext& context, const Shapes* shapes) const;
+
   Program written_;
+  std::shared_ptr<const Program> all_forms_;  ///< The graph's nodes, if the choice among them depends on shapes.
   std::shared_ptr<const ir::EGraph> graph_;
   EGraphSummary summary_;
 };

@@ -1,6 +1,7 @@
-// The cheapest selection is NP-hard to find, so this searches locally from two starts. One is the program as written.
-// The other comes from estimates in which each user of a class bears a share of its cost, which finds changes that pay
-// only when all users make them. Reference counts then give the exact effect of each single change.
+// The cheapest selection is NP-hard to find, so this searches locally from several starts. One is the program as
+// written. Another comes from estimates in which each user of a class bears a share of its cost, which finds changes
+// that pay only when all users make them. A third, on request, prices forms as trees, which is exact for a chain of
+// products. Reference counts then give the exact effect of each single change.
 #include "jit/extract/selection.hpp"
 
 #include <algorithm>
@@ -47,7 +48,7 @@ class Search {
     count_pending(change);
   }
 
-  void follow_estimates() {
+  void follow_estimates(bool shares) {
     const std::vector<int> written_users = users_;
     std::vector<int> sharers = users_;
     for (const Form& form : forms_) {
@@ -66,7 +67,7 @@ class Search {
         for (const ClassId operand : computed(form)) {
           // A class that a rule made is reached from a written one, which already bears the written operands.
           const bool is_borne = written_users[form.value] == 0 && written_users[operand] > 0;
-          estimate += is_borne ? 0 : estimates[operand] / sharers[operand];
+          estimate += !shares ? estimates[operand] : is_borne ? 0 : estimates[operand] / sharers[operand];
         }
         // The first pass only prices the first forms, whose operands have been priced before them.
         const bool is_better = pass > 0 && estimate < estimates[form.value];
@@ -182,15 +183,16 @@ class Search {
 }  // namespace
 
 std::optional<Selection> select_forms(std::span<const Form> forms, std::span<const ClassId> roots,
-                                      const ExtractionContext& context) {
+                                      const ExtractionContext& context, bool tries_trees) {
   Search as_written(forms, roots, context);
   if (!as_written.has_roots()) return std::nullopt;
   as_written.count_roots(1);
-  Search estimated = as_written;
-  estimated.follow_estimates();
-  estimated.improve();
-  as_written.improve();
-  const Search& best = estimated.total() < as_written.total() ? estimated : as_written;
+  std::vector<Search> searches(tries_trees ? 3 : 2, as_written);
+  for (std::size_t k = 0; k < searches.size(); ++k) {
+    if (k > 0) searches[k].follow_estimates(k == 1);
+    searches[k].improve();
+  }
+  const Search& best = *std::ranges::min_element(searches, {}, &Search::total);
   if (best.total().unrunnable != 0) return std::nullopt;
   return best.selection();
 }

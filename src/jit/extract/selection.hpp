@@ -36,6 +36,6 @@ struct Selection {
 /// The first form of each class must have only earlier classes as operands. The result costs no more than those first
 /// forms do, and an earlier form wins a tie. There is no result when a root has no form that can run.
 std::optional<Selection> select_forms(std::span<const Form> forms, std::span<const ClassId> roots,
-                                      const ExtractionContext& context);
+                                      const ExtractionContext& context, bool tries_trees = false);
 
 }  // namespace accy::jit

@@ -165,13 +165,17 @@ class Walk final : public StageInputs {
     return place;
   }
 
+  /// Whether the statement writes each element of its value once, to all of a dense buffer.
+  [[nodiscard]] bool fills_densely(const ir::Statement& statement) const {
+    const Layout& layout = buffers_[statement.buffer];
+    return statement.target == ir::no_node && values_of(layout.shape) == values_of(shapes_.nodes[statement.value]) &&
+           (!has_work(layout.shape) || values_of(layout.strides) == values_of(dense_strides(layout.shape)));
+  }
+
   /// Whether the statement's value is a `scatter_add` that can add straight into its buffer.
   [[nodiscard]] bool scatters_directly(const ir::Statement& statement) const {
-    const Layout& layout = buffers_[statement.buffer];
     return program_.nodes[statement.value].op == ir::Op::scatter_add && source_.fit == Fit::this_layout &&
-           statement.target == ir::no_node && !stored_.contains(statement.value) &&
-           values_of(layout.shape) == values_of(shapes_.nodes[statement.value]) &&
-           (!has_work(layout.shape) || values_of(layout.strides) == values_of(dense_strides(layout.shape)));
+           !stored_.contains(statement.value) && fills_densely(statement);
   }
 
   /// Whether the node is what the statement's buffer holds just before it.
@@ -194,9 +198,16 @@ class Walk final : public StageInputs {
     const ir::NodeId product = products_.empty() ? ir::no_node : products_[value];
     if (!open_stores_.empty() && product != open_product_) return false;
     open_product_ = product;
-    const auto index = open_->admit(shapes_.statements[time]);
+    Layout layout = buffers_[statement.buffer];
+    Shape shape = shapes_.statements[time];
+    // A product cannot run along axes that a reshape has merged, but a dense buffer can be taken in the earlier shape.
+    if (product != ir::no_node && program_.nodes[value].op == ir::Op::reshape && fills_densely(statement)) {
+      value = program_.nodes[value].operands[0];
+      layout.shape = shape = shapes_.nodes[value];
+      layout.strides = dense_strides(shape);
+    }
+    const auto index = open_->admit(shape);
     if (!index) return false;
-    const Layout& layout = buffers_[statement.buffer];
     const Place place = open_->destination(layout, statement.target, *index);
     const Footprint bytes = footprint_of(open_->terms().stage(), place, layout);
     for (const Access& earlier : open_stores_) {
@@ -239,9 +250,11 @@ class Walk final : public StageInputs {
 
   void finish(StageBuilder& builder) {
     Stage& stage = builder.terms().stage();
-    std::int64_t points = 1;
-    for (const Axis& axis : stage.axes) points *= axis.extent.value;
-    stage.reach = std::max(stage.reach, points);
+    std::int64_t rows = 1;
+    std::int64_t columns = 1;
+    for (const Axis& axis : stage.axes) (axis.reduced ? columns : rows) *= axis.extent.value;
+    // No skeleton numbers the multiplications of a product, which are far more than the elements of any operand.
+    stage.reach = std::max(stage.reach, builder.holds_product() ? std::max(rows, columns) : rows * columns);
     for (const auto& [read, place] : builder.loads()) {
       loads_.push_back(
           {fusion_.stages.size(), place, footprint_of(stage, place, buffer(read)), latest_token_[read], read});

@@ -114,7 +114,10 @@ class ProductStaging {
   /// A view gets a number of its own, since it has its source worked out at other points of the stage.
   [[nodiscard]] NodeId stage_of_source(NodeId id, NodeId source, int k) const {
     const Op op = program_.nodes[id].op;
-    if (elements(source) < elements(id) && op != Op::attend) return no_single_stage;
+    // Scores that a mask or the values repeat are still worked out again, since there is no room to store them.
+    const bool in_scores =
+        op == Op::attend || (stages_[id] < program_.nodes.size() && program_.nodes[stages_[id]].op == Op::attend);
+    if (elements(source) < elements(id) && !in_scores) return no_single_stage;
     if (op == Op::materialize || (op == Op::attend && k == 0)) return id;
     if (!is_elementwise(op) && !is_view(id)) return no_single_stage;
     if (stored_[id]) return id;

@@ -67,6 +67,8 @@ class StageBuilder {
   /// Makes the whole stage the additions of a `scatter_add` into a dense `target`.
   Place accumulate(ir::NodeId scatter, const Layout& target);
 
+  /// Whether a product or an attention has the stage to itself.
+  [[nodiscard]] bool holds_product() const;
   [[nodiscard]] Terms& terms() { return terms_; }
   [[nodiscard]] const std::vector<BufferLoad>& loads() const { return loads_; }
 

@@ -43,6 +43,11 @@ Index moved(Index index, std::size_t from_end, TermId position) {
 
 }  // namespace
 
+bool StageBuilder::holds_product() const {
+  return in_order_ &&
+         (is_product(program_.nodes[in_order_->node].op) || program_.nodes[in_order_->node].op == Op::attend);
+}
+
 bool StageBuilder::claim_stage(const Request& request) {
   if (in_order_ || first_fused_ != ir::no_node || (!knows_sizes() && request.node != own_)) return false;
   const std::optional<AxisSet> rows = rows_of(request.node, request.index);

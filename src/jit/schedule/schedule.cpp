@@ -14,7 +14,6 @@
 #include "jit/schedule/sorts.hpp"
 #include "jit/schedule/split.hpp"
 #include "jit/schedule/stencils.hpp"
-#include "jit/schedule/tensor_attention.hpp"
 #include "jit/schedule/thin_products.hpp"
 #include "jit/text.hpp"
 
@@ -38,6 +37,10 @@ SkeletonFacts facts_of(Skeleton skeleton) {
     case Skeleton::gpu_pipelined_product: return {"pipelined product"};
     case Skeleton::gpu_fragment_attention: return {"attention by fragments"};
     case Skeleton::gpu_pipelined_attention: return {"pipelined attention"};
+    case Skeleton::cpu_attention: return {"attention on cores", true};
+    case Skeleton::cpu_decode: return {"attention for few queries on cores", true};
+    case Skeleton::gpu_attention: return {"attention"};
+    case Skeleton::gpu_decode: return {"attention for few queries"};
     case Skeleton::cpu_scan: return {"scan on cores", true};
     case Skeleton::gpu_scan: return {"scan"};
     case Skeleton::cpu_stencil: return {"stencil on cores", true};
@@ -95,10 +98,7 @@ std::int64_t Launch::groups() const {
 }
 
 std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
-  if (stage.has(TermKind::attention)) {
-    if (auto launches = schedule_tensor_attention(flatten_attention(stage, context.fit), context, temporaries))
-      return std::move(*launches);
-  }
+  if (stage.has(TermKind::attention)) return schedule_attention(stage, context, temporaries);
   if (stage.has(TermKind::scan)) return schedule_scan(stage, context, temporaries);
   if (stage.has(TermKind::sort)) return schedule_sort(stage, context, temporaries);
   if (stage.accumulates()) return schedule_scatter(stage, context, temporaries);

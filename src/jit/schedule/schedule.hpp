@@ -35,6 +35,10 @@ enum class Skeleton : std::uint8_t {
   gpu_pipelined_product,
   gpu_fragment_attention,
   gpu_pipelined_attention,
+  cpu_attention,  ///< Each lane holds a query.
+  cpu_decode,     ///< Attention for a few queries, with vectors along the features.
+  gpu_attention,
+  gpu_decode,
   cpu_scan,
   gpu_scan,
   cpu_stencil,  ///< A map with an interior, where a step takes several rows and checks no index.

@@ -20,12 +20,28 @@ bool is_index_of_row(const Stage& stage, const Term& term) {
   return inner != summands.end() && (term.axes & stage[inner->atom].axes) == 0;
 }
 
+/// Those of the keys and the queries, without their features.
+AxisSet score_axes(const Stage& stage, const AttentionParts& parts) {
+  return (stage[parts.query].axes & ~stage.columns()) | (stage[parts.value].axes & stage.columns()) |
+         stage[parts.score].axes;
+}
+
+/// The two products and the weights. A causal attention does about half of that.
+double attention_operations(const Stage& stage, const Term& attention) {
+  const AttentionParts parts(attention);
+  const AxisSet scores = score_axes(stage, parts);
+  const double products = points_of(stage, scores | stage.columns()) + points_of(stage, scores | attention.axes);
+  const double all = 2 * products + info(ir::Op::attend).cost * points_of(stage, scores);
+  return parts.last_key == no_term ? all : all / 2;
+}
+
 std::vector<Repeats> repeats_of(const Stage& stage) {
   std::vector<Repeats> repeats(stage.terms.size());
   for (auto id = static_cast<TermId>(stage.terms.size()); id-- > 0;) {
     const Term& term = stage[id];
     repeats[id].axes |= term.axes;
     Repeats inside = repeats[id];
+    if (term.kind == TermKind::attention) inside.axes = score_axes(stage, AttentionParts(term));
     if (term.kind == TermKind::loop) inside.trips *= static_cast<double>(term.trips);
     term.for_each_input([&](TermId input) {
       if (stage[input].levels == 0) return;
@@ -60,6 +76,7 @@ Work measure(const Stage& stage) {
     if (term.kind == TermKind::load) read[term.payload] = std::max(read[term.payload], access(term.dtype, term.axes));
     if (term.kind == TermKind::load && term.levels != 0) work.operations += trips * points_of(stage, axes);
     if (term.kind == TermKind::compute) work.operations += info(term.op).cost * trips * points_of(stage, axes);
+    if (term.kind == TermKind::attention) work.operations += attention_operations(stage, term);
     if (term.kind == TermKind::reduce) work.operations += info(term.op).cost * work.points;
     if (term.kind == TermKind::compute && !is_index_of_row(stage, term) &&
         ((term.levels != 0 && term.dtype != DType::i64 ? axes : term.axes) & inner) != 0) {

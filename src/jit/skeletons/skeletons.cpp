@@ -33,6 +33,10 @@ kir::Kernel build_kernel(const Blueprint& blueprint) {
     case Skeleton::gpu_pipelined_product: build_gpu_pipelined_product(frame); break;
     case Skeleton::gpu_fragment_attention: build_gpu_fragment_attention(frame); break;
     case Skeleton::gpu_pipelined_attention: build_gpu_pipelined_attention(frame); break;
+    case Skeleton::cpu_attention: build_cpu_attention(frame); break;
+    case Skeleton::cpu_decode: build_cpu_decode(frame); break;
+    case Skeleton::gpu_attention: build_gpu_attention(frame); break;
+    case Skeleton::gpu_decode: build_gpu_decode(frame); break;
     case Skeleton::cpu_scan: build_cpu_scan(frame); break;
     case Skeleton::gpu_scan: build_gpu_scan(frame); break;
     case Skeleton::cpu_stencil: build_cpu_stencil(frame); break;

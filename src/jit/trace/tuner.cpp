@@ -56,6 +56,17 @@ std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
       break;
     }
     case Skeleton::library_product: break;
+    case Skeleton::cpu_attention:
+      // Its unroll is the parts of a group, and on a GPU the rows of a thread.
+      vary(&Tuning::unroll, schedule.product->tile.rows / schedule.product->part.rows, {1, 2, 4, 8});
+      break;
+    case Skeleton::cpu_decode: break;
+    case Skeleton::gpu_attention: vary(&Tuning::unroll, schedule.product->part.rows, {2, 4, 8}); break;
+    case Skeleton::gpu_decode:
+      vary(&Tuning::unroll, schedule.unroll, {2, 4, 8});
+      vary(&Tuning::threads, schedule.threads, {128, 256, 512});
+      vary(&Tuning::waves, 0, {2, 8});
+      break;
     case Skeleton::cpu_scatter:
       vary(&Tuning::tile, schedule.scatter.copies, {1, 4});
       vary(&Tuning::lanes, schedule.lanes, {1, 8});

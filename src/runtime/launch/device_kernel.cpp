@@ -50,7 +50,7 @@ std::shared_ptr<const Variant> DeviceKernel::variant(const Recipe& recipe, const
                  text(device.name(), "-", jit::to_hex(jit::digest_of({plan.key})).substr(0, 12)));
   if (dump.enabled()) {
     dump.write("program", to_string(recipe.form.written));
-    dump.write("extract", to_string(recipe.form.extraction.program));
+    dump.write("extract", to_string(recipe.extraction()->program));
     (void)recipe.plan(dump);
   }
   jit::Attributes attributes = recipe.attributes();

@@ -74,12 +74,15 @@ std::string describe_cost(const jit::Plan& plan, const jit::Estimate& time, cons
       duration(rates.launch_ns), "\n");
 }
 
-std::string describe_program(const Form& form) {
+std::string describe_program(const Recipe& recipe) {
+  const auto extraction = recipe.extraction();
+  const EGraphSummary egraph = recipe.form.optimizer.summary();
   std::string rules;
-  for (const std::string_view rule : form.extraction.rules_used) rules += text(rules.empty() ? "" : ", ", rule);
-  return text("program, the cheapest form in an e-graph of ", form.egraph.node_count, " nodes in ",
-              form.egraph.class_count, " classes (%value: type[rank]):\n", to_string(form.extraction.program),
-              "rules used: ", rules.empty() ? "none" : rules, "\n");
+  for (const std::string_view rule : extraction->rules_used) rules += text(rules.empty() ? "" : ", ", rule);
+  return text("program, the cheapest form in an e-graph of ", egraph.node_count, " nodes in ", egraph.class_count,
+              " classes (%value: type[rank]):\n", to_string(extraction->program),
+              "rules used: ", rules.empty() ? "none" : rules,
+              extraction != recipe.form.extraction ? "; chosen for the shapes of this call\n" : "\n");
 }
 
 }  // namespace
@@ -96,7 +99,7 @@ Explanation explain(const Call& call) {
   const jit::Estimate time = estimate(plan, rates);
 
   std::string out = text(heading(current.part, recipe.form), "\n", describe_buffers(signature, recipe.arguments, plan));
-  out += text("\n", describe_cost(plan, time, rates), "\n", describe_program(recipe.form));
+  out += text("\n", describe_cost(plan, time, rates), "\n", describe_program(recipe));
   out += text("\nschedule, with ",
               plan.temporary_bytes == 0 ? "no" : quantity(static_cast<double>(plan.temporary_bytes), "B of"),
               " temporary memory:\n", launches);
@@ -117,10 +120,7 @@ std::string graphviz(const Call& call) {
   const SlowPath slow;
   const Current current(call);
   const Recipe recipe = current.recipe();
-  const jit::Optimizer& generic = call.kernel->optimizer();
-  const std::vector<jit::ScalarFact> facts = scalar_facts(call.kernel->signature, recipe.assumptions.facts);
-  const jit::Optimizer optimizer = facts.empty() ? generic : generic.specialized(facts);
-  return to_graphviz(optimizer.graph(), recipe.form.extraction.program, heading(current.part, recipe.form));
+  return to_graphviz(recipe.form.optimizer.graph(), recipe.extraction()->program, heading(current.part, recipe.form));
 }
 
 }  // namespace accy::detail

@@ -6,20 +6,33 @@
 #include "jit/trace/fields.hpp"
 
 namespace accy::detail {
+namespace {
+
+jit::Optimizer optimizer_with(KernelState& kernel, std::span<const jit::Fact> facts) {
+  const std::vector<jit::ScalarFact> scalars = scalar_facts(kernel.signature, facts);
+  return scalars.empty() ? kernel.optimizer() : kernel.optimizer().specialized(scalars);
+}
+
+}  // namespace
 
 Form::Form(KernelState& kernel, const jit::Compiler& compiler, std::span<const jit::Fact> facts,
            jit::ExtractionContext context)
-    : written(kernel.program), compiler(compiler), profile(compiler.profile()) {
+    : written(kernel.program),
+      compiler(compiler),
+      profile(compiler.profile()),
+      optimizer(optimizer_with(kernel, facts)),
+      context{&profile, context.hot, context.record, context.counters} {
   if (const auto shortfall = find_shortfall(profile, target_of(written, profile, compiler.format()))) {
     fail(ErrorCode::capability_mismatch, "call of \"", kernel.signature.name, "\": ", profile.identity,
          " does not support ", *shortfall);
   }
-  const std::vector<jit::ScalarFact> scalars = scalar_facts(kernel.signature, facts);
-  const jit::Optimizer optimizer = scalars.empty() ? kernel.optimizer() : kernel.optimizer().specialized(scalars);
-  context.profile = &profile;
-  extraction = optimizer.extract(context);
-  egraph = optimizer.summary();
-  target = target_of(extraction.program, profile, compiler.format());
+  extraction = std::make_shared<jit::Extraction>(optimizer.extract(this->context));
+  target = target_of(extraction->program, profile, compiler.format());
+}
+
+std::shared_ptr<const jit::Extraction> Recipe::extraction() const {
+  auto own = fit == jit::Fit::this_layout ? form.optimizer.extract_for(arguments, form.context) : std::nullopt;
+  return own ? std::make_shared<jit::Extraction>(std::move(*own)) : form.extraction;
 }
 
 jit::Plan Recipe::plan() const {
@@ -37,7 +50,7 @@ jit::Plan Recipe::plan(jit::Dump& dump, std::string* account) const {
                                      .tuning = assumptions.tuning,
                                      .checks_indices = is_on(jit::Variable::check),
                                      .libraries = options.allows_vendor() ? &form.compiler : nullptr};
-  return make_plan(form.written, form.extraction.program, with_fixed_extents(arguments, assumptions.facts), context,
+  return make_plan(form.written, extraction()->program, with_fixed_extents(arguments, assumptions.facts), context,
                    dump, account);
 }
 

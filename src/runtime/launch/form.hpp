@@ -1,6 +1,8 @@
 // A kernel as it is extracted for one profile, and the plans made from that.
 #pragma once
 
+#include <memory>
+
 #include "jit/pipeline.hpp"
 #include "jit/trace/assumptions.hpp"
 #include "runtime/launch/kernel_state.hpp"
@@ -19,6 +21,8 @@ struct Recipe {
   jit::Assumptions assumptions{};
   jit::Fit fit = jit::Fit::this_layout;
 
+  /// The form's extraction, unless the arguments' shapes call for their own.
+  [[nodiscard]] std::shared_ptr<const jit::Extraction> extraction() const;
   [[nodiscard]] jit::Plan plan() const;
   [[nodiscard]] jit::Plan plan(jit::Dump& dump, std::string* account = nullptr) const;
   /// What goes on each module.
@@ -33,8 +37,9 @@ struct Form {
   const jit::Program written;
   const jit::Compiler& compiler;
   const DeviceProfile& profile;
-  jit::Extraction extraction;
-  EGraphSummary egraph;
+  const jit::Optimizer optimizer;
+  const jit::ExtractionContext context;
+  std::shared_ptr<const jit::Extraction> extraction;  ///< Made without regard to shapes.
   jit::TargetProfile target;
 };
 

@@ -2,12 +2,15 @@
 #include "jit/random/generator.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
+#include <numbers>
 #include <numeric>
 #include <random>
 #include <utility>
 
 #include <accy/ir/binders.hpp>
+#include <accy/ir/products.hpp>
 
 namespace accy::testing {
 namespace {
@@ -25,11 +28,14 @@ std::int64_t count_of(const Extents& shape) {
 class Generator {
  public:
   Generator(std::uint32_t seed, Repertoire repertoire)
-      : engine_(seed), algorithms_(repertoire == Repertoire::algorithms) {
+      : engine_(seed),
+        algorithms_(repertoire == Repertoire::algorithms),
+        products_(repertoire == Repertoire::products) {
     made_.dtype = pick<DType>({DType::i32, DType::i32, DType::f32, DType::f32, DType::f32, DType::f64, DType::i64,
                                DType::u8, DType::i16, DType::f16});
     most_elements_ = pick<std::int64_t>({200, 5'000, 5'000, 20'000, 150'000});
     if (algorithms_) most_elements_ = std::min<std::int64_t>(most_elements_, 3'000);
+    if (products_) most_elements_ = std::min<std::int64_t>(most_elements_, 10'000);
     made_.scalars = {number(3)};
   }
 
@@ -39,6 +45,7 @@ class Generator {
       const Value value = chance(4) ? pick(values_) : values_.back();
       const int kind = between(0, 9);
       values_.push_back(algorithms_ && !value.shape.empty() && !chance(3) ? algorithm(value)
+                        : products_ && !value.shape.empty() && chance(2)  ? multiplied(value)
                         : kind < 3                                        ? binary(value, partner(value))
                         : kind < 6                                        ? view(value, false)
                                                                           : reduction(value));
@@ -408,6 +415,92 @@ class Generator {
     }
   }
 
+  /// An extent by which something of so many elements may grow.
+  std::int64_t further_extent(std::int64_t elements) {
+    const std::int64_t extent = pick<int>({1, 2, 3, 8, 16, 17, 33, 64, 70, 129, 300});
+    return extent * elements <= 4 * most_elements_ ? extent : between(1, 2);
+  }
+
+  /// An input, or a cheap function of one.
+  Value factor(const Extents& shape) {
+    const Value value = input(shape, chance(6) ? ir::BufferRole::in_out : ir::BufferRole::in);
+    return chance(4) ? binary(value, partner(value)) : value;
+  }
+
+  /// Each axis of the value is summed, shared with a new factor, or its own. That factor may bring one more.
+  Value contraction(const Value& value) {
+    Extents extents = value.shape;  // Of each label.
+    Extents kept;
+    Extents theirs;
+    double terms = 1;
+    for (std::int64_t label = 0; label < std::ssize(extents); ++label) {
+      const int role = between(0, 4);
+      role < 2 ? void(terms *= static_cast<double>(extents[label])) : kept.push_back(label);
+      if (role < 3 && !chance(12)) theirs.push_back(label);
+    }
+    const auto shape_of = [&](Extents labels) {
+      for (std::int64_t& label : labels) label = extents[label];
+      return labels;
+    };
+    if (extents.size() < 5 && !chance(5)) {
+      const std::int64_t extent = further_extent(std::max(count_of(shape_of(kept)), count_of(shape_of(theirs))));
+      for (Extents* labels : {&kept, &theirs}) labels->push_back(std::ssize(extents));
+      extents.push_back(extent);
+    }
+    for (Extents* labels : {&kept, &theirs}) std::shuffle(labels->begin(), labels->end(), engine_);
+    const Value other = factor(shape_of(theirs));
+    const double bound = value.bound * other.bound * terms;
+    if (!is_exact(bound)) return value;
+
+    const Extents shape = shape_of(kept);
+    std::uint64_t payload = 0;
+    const auto label_axis = [&](int operand, int axis, std::int64_t label) {
+      if (std::ranges::count(kept, label) == 0) kept.push_back(label);
+      payload |= ir::label_payload(operand, axis, static_cast<int>(std::ranges::find(kept, label) - kept.begin()));
+    };
+    for (int axis = 0; axis < std::ssize(value.shape); ++axis) label_axis(0, axis, axis);
+    for (int axis = 0; axis < std::ssize(theirs); ++axis) label_axis(1, axis, theirs[axis]);
+    return add(Op::einsum, shape, bound, {value.node, other.node}, payload);
+  }
+
+  /// The scores lie so far apart that each weight is 0 or 1. The mean of the values that is left is then made whole
+  /// by a rounding whose steps no simple fraction comes near.
+  Value attention(const Value& queries) {
+    const auto rank = static_cast<int>(queries.shape.size());
+    Extents shape = queries.shape;
+    const std::int64_t rows = count_of({shape.begin(), shape.end() - 1});
+    for (std::int64_t& extent : std::span(shape).first(rank - 2)) extent = chance(3) ? 1 : extent;
+    shape[rank - 2] = 1;
+    shape[rank - 2] = chance(30) ? 0 : further_extent(std::max(rows, count_of(shape)) / 4);
+    const Value keys = factor(shape);
+    shape.back() = 1;
+    shape.back() = further_extent(std::max(rows, count_of(shape)));
+    const Value values = factor(shape);
+    if (queries.bound * keys.bound * static_cast<double>(keys.shape.back()) > 1e6 || !is_exact(values.bound * 300))
+      return queries;
+
+    const DType working = is_half(made_.dtype) ? DType::f32 : made_.dtype;
+    const auto real = [&](double value) { return make(Op::literal, working, {}, float_bits(working, value)); };
+    ir::NodeId scores =
+        make(Op::scores, working, {queries.node, keys.node}, ir::MatrixLabels(rank, rank, true).payload, rank);
+    scores = make(Op::multiply, working, {scores, real(256)}, 0, rank);
+    if (chance(2)) {
+      const Value mask = factor({chance(2) ? 1 : queries.shape[rank - 2], chance(4) ? 1 : shape[rank - 2]});
+      scores = make(Op::where, working, {make(Op::cast, DType::boolean, {mask.node}, 0, 2), scores, real(-HUGE_VAL)}, 0,
+                    rank);
+    }
+    std::copy(queries.shape.begin(), queries.shape.end() - 1, shape.begin());
+    const Value mean = add(Op::attend, shape, 0, {scores, values.node}, ir::attend_payload(chance(2), false));
+    const ir::NodeId spread =
+        make(Op::fma, working, {make(Op::cast, working, {mean.node}, 0, rank), real(2), real(std::numbers::phi - 1)}, 0,
+             rank);
+    return add(Op::cast, shape, 2 * values.bound + 1, {make(Op::floor, working, {spread}, 0, rank)});
+  }
+
+  Value multiplied(const Value& value) {
+    return is_float(made_.dtype) && value.shape.size() >= 2 && chance(2) ? attention(value) : contraction(value);
+  }
+
   void store(Value value) {
     std::vector<std::uint32_t> mutable_buffers;
     for (std::uint32_t k = 0; k < parameters_.size(); ++k) {
@@ -434,6 +527,7 @@ class Generator {
 
   std::mt19937 engine_;
   bool algorithms_;
+  bool products_;
   std::uint32_t binders_ = 0;
   RandomCase made_;
   std::int64_t most_elements_ = 0;

@@ -27,6 +27,7 @@ struct RandomCase {
 enum class Repertoire : std::uint8_t {
   arrays,      ///< Elementwise ops, views and reductions.
   algorithms,  ///< Those, and reads by index, loops, scans, sorts and scatters, on smaller arrays. None faults.
+  products,    ///< Those of `arrays`, and products and attention.
 };
 
 RandomCase random_case(std::uint32_t seed, Repertoire repertoire);

@@ -44,6 +44,8 @@ ACCY_ON_EVERY_DEVICE(RandomPrograms);
 
 TEST_P(RandomPrograms, MatchTheInterpreter) { compare_with_interpreter(dev(), Repertoire::arrays); }
 
+TEST_P(RandomPrograms, WithProductsMatchTheInterpreter) { compare_with_interpreter(dev(), Repertoire::products); }
+
 TEST_P(RandomPrograms, WithAlgorithmsMatchTheInterpreter) { compare_with_interpreter(dev(), Repertoire::algorithms); }
 
 }  // namespace

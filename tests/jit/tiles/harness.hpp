@@ -126,7 +126,7 @@ class Staged {
 
   jit::Plan plan_for(const detail::Form& form, const jit::ScheduleContext& context) {
     jit::Dump silent;
-    return make_plan(form.written, form.extraction.program, arguments_of(call()), context, silent, &account);
+    return make_plan(form.written, form.extraction->program, arguments_of(call()), context, silent, &account);
   }
 
   const std::vector<Operand>& operands_;
