@@ -1,6 +1,8 @@
 // Each kernel is traced as a user's would be, and judged on uniform noise in [-1, 1).
 #include "ladder.hpp"
 
+#include <algorithm>
+
 #include <accy/accy.hpp>
 
 #include "judge/judge.hpp"
@@ -10,6 +12,9 @@ namespace {
 
 /// Some tens of thousands of elements of each output.
 constexpr double reference_steps = 1 << 19;
+/// Of attention, whose size is the count of its queries and of its keys.
+constexpr std::int64_t heads = 8;
+constexpr std::int64_t features = 64;
 
 template <class AnyKernel, class... X>
 Judgement judge_on(std::span<const Device> devices, const AnyKernel& kernel, const X&... x) {
@@ -42,7 +47,7 @@ class Noise {
 
 template <class T>
 std::vector<Rung> rungs_of(std::int64_t largest) {
-  const Noise<T> noise(largest * largest);
+  const Noise<T> noise(largest * std::max(largest, heads * features));
   const auto of_one = [&](const auto& kernel) {
     return Rung{
         [=](std::int64_t n, std::span<const Device> on) { return judge_on(on, kernel, noise.matrix(0, n, n)); }};
@@ -59,6 +64,8 @@ std::vector<Rung> rungs_of(std::int64_t largest) {
       return cast<T>((at(0, 0) + at(-1, 0) + at(1, 0) + at(0, -1) + at(0, 1)) * 0.2F);
     });
   };
+  const auto attend =
+      trace("attention(q, k, v)", [](In<T, 4> q, In<T, 4> k, In<T, 4> v) { return attention(q, k, v); });
   return {of_two(trace("axpy(x, y)", [](In<T, 2> x, In<T, 2> y) { return x * 3 + y; }), 2),
           of_one(trace("gelu(x)", [](In<T, 2> x) { return gelu_tanh(x); })),
           of_one(trace("transpose(x)", [](In<T, 2> x) { return transpose(x); })),
@@ -67,13 +74,20 @@ std::vector<Rung> rungs_of(std::int64_t largest) {
           of_one(trace("layer_norm(x)", [](In<T, 2> x) { return layer_norm(x, 1e-5F); })),
           of_one(trace("row_scan(x)", [](In<T, 2> x) { return cumulative_sum(x, axis<1>); })),
           of_one(trace("blur(x)", blur)),
-          of_two(trace("matmul(a, b)", [](In<T, 2> a, In<T, 2> b) { return matmul(a, b); }), 3)};
+          of_two(trace("matmul(a, b)", [](In<T, 2> a, In<T, 2> b) { return matmul(a, b); }), 3),
+          Rung{[=](std::int64_t n, std::span<const Device> on) {
+            const auto part = [&](int stretch) {
+              return reshape(noise.matrix(stretch, heads * n, features), {1, heads, n, features});
+            };
+            return judge_on(on, attend, part(0), part(1), part(2));
+          }}};
 }
 
 }  // namespace
 
 std::vector<std::string> kernel_names() {
-  return {"axpy", "gelu", "transpose", "column_sum", "softmax", "layer_norm", "row_scan", "blur", "matmul"};
+  return {"axpy",       "gelu",     "transpose", "column_sum", "softmax",
+          "layer_norm", "row_scan", "blur",      "matmul",     "attention"};
 }
 std::vector<std::string> dtype_names() { return {"f32", "f16", "bf16"}; }
 std::vector<std::string> size_names() { return {"64", "256", "1024", "4096"}; }

@@ -46,12 +46,13 @@ TEST_P(Judge, TakesArgumentsFromAnyDeviceWithTheirOverlapsAndLeavesThem) {
   EXPECT_EQ(all.to_vector(), values);
 }
 
-TEST(Judging, SamplesProductsAndStencils) {
+TEST(Judging, SamplesProductsAttentionAndStencils) {
   const auto a = tensor(device("cpu"), noise(150 * 32), {150, 32});
   const auto b = tensor(device("cpu"), noise(32 * 90, -1, 1, 2), {32, 90});
   const auto mixed = trace("mixed(a, b)", [](In<float, 2> a, In<float, 2> b) {
+    const auto heads = expand_dims(a, axis<0, 1>);
     const auto slope = tabulate(a.shape(), [&](Index i, Index j) { return a(i + 1, j) - a(i, j - 1); });
-    return std::tuple{relu(matmul(slope, b)), mean(a, axis<0>)};
+    return std::tuple{relu(matmul(slope, b)), attention(heads, heads, heads), mean(a, axis<0>)};
   });
   const auto with_little_effort = [](const detail::Call& call) { return detail::judge_on(call, devices(), 20'000); };
   const Judgement judgement = detail::KernelAccess::with_call(mixed, with_little_effort, a, b);
