@@ -14,12 +14,13 @@ namespace {
 
 /// The estimates are in nanoseconds. They use nothing that is measured, so a schedule follows from the shapes alone.
 constexpr double launch_time = 3000;
+constexpr double memory_latency = 700;
 constexpr double unit_bytes_per_nanosecond = 24;
 constexpr double scalar_rate = 200;  ///< Multiply-adds of one compute unit.
 constexpr double fragment_rate = 1300;
 constexpr double pipeline_rate = 3100;
 constexpr double read_time = 0.1;  ///< Of one thread's load, where the tensor cores wait for it.
-/// Of one line of a tile in the pipeline. One that does not start at a multiple of 32 bytes takes twice as long.
+/// Of one line of a tile in the pipeline. One that straddles two cache lines takes twice as long.
 constexpr double line_time = 1.25;
 
 /// A packed copy pays if each element is then used this often, in a product of this many multiply-adds.
@@ -35,7 +36,7 @@ struct Choice {
 
 constexpr Choice tiled_choices[] = {{{128, 256, 16}, {8, 16, 16}, 1, 1.0}, {{128, 128, 8}, {8, 16, 8}, 2, 0.97},
                                     {{64, 128, 32}, {8, 16, 8}, 1, 0.89},  {{64, 64, 16}, {8, 8, 8}, 3, 0.85},
-                                    {{64, 64, 16}, {4, 4, 16}, 2, 0.65},   {{32, 32, 32}, {4, 4, 8}, 2, 0.5}};
+                                    {{64, 64, 16}, {4, 4, 16}, 2, 0.65},   {{32, 32, 32}, {4, 4, 8}, 4, 0.5}};
 /// For sums of eight bytes, and for an emulator, whose compiler is slow.
 constexpr Choice small_tiled_choices[] = {{{64, 64, 8}, {4, 4, 8}, 2, 1.0}, {{32, 32, 16}, {4, 4, 8}, 4, 0.7}};
 /// In fragments.
@@ -97,13 +98,9 @@ class Scheduler {
   [[nodiscard]] DType sum_type() const { return stage()[product().sum].dtype; }
 
   [[nodiscard]] bool takes_fragments() const {
-    if (profile_.fragment.rows == 0 || stage()[product().right.term].dtype != factor_type() ||
-        sum_type() != DType::f32) {
-      return false;
-    }
-    const bool allows_tf32 = stage()[stage()[product().sum].operands[0]].math == Math::tf32_tensor;
-    return factor_type() == DType::f16 ||
-           (profile_.supports(Feature::tensor_cores) && (factor_type() == DType::bf16 || allows_tf32));
+    return stage()[product().sum].payload == on_tensor_cores && profile_.fragment.rows > 0 &&
+           sum_type() == DType::f32 && stage()[product().right.term].dtype == factor_type() &&
+           (factor_type() == DType::f16 || profile_.supports(Feature::tensor_cores));
   }
 
   /// Packs the factors that no tile map describes, unless that does not pay.
@@ -230,8 +227,10 @@ class Scheduler {
     (flipped ? schedule.piece_length : schedule.rows_per_group).value *= together;
 
     const auto copying = [&](const Factor& factor, std::size_t own, int lines, bool is_wide) {
-      const int alignment = line_alignment(stage(), reading_of(factor, own));
-      return line_time * lines * (alignment < 32 ? 2 : 1) / (is_wide ? together : 1);
+      const Reading reading = reading_of(factor, own);
+      const std::int64_t pitch = stage().factor(stage()[factor.term].operands[0], reading.across).value * bytes;
+      const bool straddles = pitch % 128 != 0 || line_alignment(stage(), reading) < cache_line;
+      return line_time * lines * (straddles ? 2 : 1) / (is_wide ? together : 1);
     };
     const double work = static_cast<double>(choice.tile.rows) * choice.tile.columns * choice.tile.depth;
     const double step = std::max(work * bytes / (2 * pipeline_rate * choice.efficiency),
@@ -241,16 +240,20 @@ class Scheduler {
   }
 
   [[nodiscard]] double estimate(const Candidate& candidate, std::int64_t splits) const {
-    const ProductBlock& tile = candidate.schedule.product.value().tile;
+    const Product& product = candidate.schedule.product.value();
+    const ProductBlock& tile = product.tile;
     const std::int64_t tiles = extent(batch_axis) *
                                divide_up(extent(row_axis), candidate.schedule.rows_per_group.value) *
                                divide_up(extent(column_axis), candidate.schedule.piece_length.value);
-    // Filling the buffers and the epilogue take about as long as some more steps. A unit needs 256 threads to be busy.
-    const std::int64_t depth =
-        round_up(divide_up(extent(depth_axis), splits), tile.depth) + std::int64_t{3} * tile.depth;
+    // Filling the buffers and the epilogue take about as long as some more steps.
+    const std::int64_t steps = divide_up(divide_up(extent(depth_axis), splits), tile.depth);
+    const std::int64_t depth = steps * tile.depth + std::int64_t{3} * product.part.depth;
     const std::int64_t in_turn = divide_up(tiles * splits, profile_.compute_units / candidate.together);
-    const double idleness = in_turn * candidate.schedule.threads < 256 ? 1.3 : 1;
-    const double time = idleness * static_cast<double>(in_turn * depth) * tile.rows * tile.columns / candidate.rate;
+    const double multiplying = static_cast<double>(in_turn * depth) * tile.rows * tile.columns / candidate.rate;
+    const double waiting = static_cast<double>(divide_up(in_turn, product.resident_groups) * steps) * memory_latency /
+                           (product.buffers - 1);
+    // A unit needs 256 threads to be busy.
+    const double time = std::max(multiplying * (in_turn * candidate.schedule.threads < 256 ? 1.3 : 1), waiting);
     const double partial_bytes =
         2 * points_of(stage(), ~axis_bit(depth_axis)) * static_cast<double>(splits * size_of(sum_type()));
     return splits == 1 ? time
@@ -264,7 +267,7 @@ class Scheduler {
     // Each step is at most one turn of a loop, and has a depth of at least 8.
     const std::int64_t turns = profile_.limits.loop_iterations;
     const std::int64_t least = turns > 0 ? divide_up(extent(depth_axis), 4 * turns) : 1;
-    const std::int64_t most = std::clamp<std::int64_t>(extent(depth_axis) / 64, 1, 2 * profile_.compute_units);
+    const std::int64_t most = std::clamp<std::int64_t>(extent(depth_axis) / 64, 1, 4 * profile_.compute_units);
     double best = std::numeric_limits<double>::infinity();
     std::int64_t chosen = 1;
     for (const Candidate& candidate : candidates_) {
@@ -311,7 +314,9 @@ std::optional<std::vector<Launch>> schedule_gpu_product(const Stage& stage, cons
   if (!axes) return std::nullopt;
   const auto [shorter, longer] =
       std::minmax({extent_of(stage, axes->rows).value, extent_of(stage, axes->columns).value});
-  if (shorter < 16 || longer <= 32 || extent_of(stage, axes->depth).value < 4) return std::nullopt;
+  const std::int64_t depth = extent_of(stage, axes->depth).value;
+  const bool is_deep = shorter >= 8 && longer <= 32 && depth >= 4096;
+  if (!is_deep && (shorter < 16 || longer <= 32 || depth < 4)) return std::nullopt;
   std::vector<Launch> launches = Scheduler(flatten_product(stage, *axes), context).run(temporaries);
   return launches.empty() ? std::nullopt : std::optional(std::move(launches));
 }

@@ -8,8 +8,8 @@
 
 namespace accy::jit {
 
-/// Nothing unless the stage is a product that fills tiles in both directions. Of the tuning, `tile` counts through the
-/// tile shapes that suit, `waves` is the number of splits and `unroll` the band.
+/// Nothing unless the stage is a product that fills tiles in both directions, or a small one with a long depth. Of the
+/// tuning, `tile` counts through the tile shapes that suit, `waves` is the number of splits and `unroll` the band.
 std::optional<std::vector<Launch>> schedule_gpu_product(const Stage& stage, const ScheduleContext& context,
                                                         Temporaries& temporaries);
 

@@ -30,6 +30,7 @@ class Scheduler {
     };
     const auto fits = [&](std::size_t axis) { return extent(axis) >= 8 && extent(axis) <= most_features; };
     return context_.fit == Fit::this_layout && profile_.supports(Feature::tensor_cores) &&
+           stage()[launch_.schedule.product.value().sum].payload == on_tensor_cores &&
            is_half(stage()[all.key].dtype) && is_half(stage()[all.value].dtype) && fits(feature_axis) &&
            fits(column_axis) && extent(batch_axis) > 0 && extent(row_axis) >= fewest_queries &&
            extent(depth_axis) > 0 && std::ranges::all_of(stage().stores, for_each_sum);

@@ -151,13 +151,12 @@ TEST_P(Products, PackWhatThePipelineCannotRead) {
 }
 
 TEST_P(Products, SplitALongDepth) {
-  EXPECT_TRUE(mentions(compare({DType::f32, Math::exact, Fusion::epilogue, 1, 40, 33, 20001},
-                               [] {
-                                 DeviceProfile profile = dev().profile();
-                                 profile.compute_units = 132;
-                                 return profile;
-                               }()),
-                       "splits="));
+  DeviceProfile profile = dev().profile();
+  profile.compute_units = 132;
+  for (const Case& test : {Case{DType::f32, Math::exact, Fusion::epilogue, 1, 40, 33, 20001},
+                           Case{DType::f16, Math::exact, Fusion::none, 2, 9, 21, 5000}}) {
+    EXPECT_TRUE(mentions(compare(test, profile), "splits="));
+  }
 }
 
 using ProductCode = CudaCodeTest;
