@@ -3,6 +3,7 @@
 // Those with products or functions use `Math::fast`, since every peer contracts and approximates them.
 #include <iostream>
 #include <numbers>
+#include <string_view>
 #include <tuple>
 
 #include <accy/accy.hpp>
@@ -138,10 +139,21 @@ constexpr auto n_body = kernel<"n_body(x, y, z, mass, ax, ay, az)", Math::fast>(
 
 constexpr auto sort_keys = kernel<"sort(x, y)">([](In<std::uint32_t, 1> x, Out<std::uint32_t, 1> y) { y = sort(x); });
 
+/// NVIDIA's driver lowers the clocks of a GPU that is mostly idle, as it is between cases, unless a CUDA context is
+/// open.
+void hold_clocks() {
+  try {
+    device("cuda");
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::device_unavailable) throw;
+  }
+}
+
 }  // namespace
 
 int main(int count, char** arguments) try {
   bench::AccyMachine machine(count > 1 ? device(arguments[1]) : default_device());
+  if (count > 1 && std::string_view(arguments[1]).starts_with("vulkan")) hold_clocks();
   using Integers = Tensor<int, 1>;
   using Keys = Tensor<std::uint32_t, 1>;
   const auto scaled_add = [](const auto& x, const auto& y) { saxpy(bench::saxpy_scale, x, y); };
