@@ -135,7 +135,8 @@ void tile_for_groups(Launch& launch, const Sizes& sizes, const ScheduleContext& 
   const int columns = padded(sizes.columns, 4 * schedule.team, (room >= 4096 ? 8 : 4) * schedule.team);
   // A driver that runs on the CPU takes seconds to compile the longer code of a taller part.
   const std::int64_t rows_to_fill =
-      context.profile.emulated ? 1 : sizes.batches * sizes.rows / (std::int64_t{slots} * context.profile.compute_units);
+      context.profile.emulated ? 1
+                               : sizes.batches * sizes.rows / (std::int64_t{2} * slots * context.profile.compute_units);
   const int most_rows = room >= 8192 && sizes.working_bytes == 4 ? 8 : room >= 6144 ? 4 : 2;
   const int rows =
       std::min(power_above(divide_up(sizes.rows, slots), most_rows), std::max(power_below(rows_to_fill, 8), 2));
