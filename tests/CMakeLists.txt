@@ -14,7 +14,7 @@ endfunction()
 
 # One executable for each folder that holds `*_test.cpp` files, named after it: `jit/kir` gives `jit_kir_test`.
 # Those of these folders see only what a user does, through the shared library; the others also see `src`.
-set(public_folders api runtime)
+set(public_folders api interop runtime)
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
 foreach(source IN LISTS test_sources)
   cmake_path(GET source PARENT_PATH folder)

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/capture.hpp"
+
 namespace accy {
 namespace detail {
 
@@ -93,6 +95,7 @@ Queue Device::default_queue() const {
 Queue Device::new_queue() const { return Queue(state_->new_queue()); }
 
 void Device::synchronize() const {
+  detail::refuse_in_capture("waiting for a device");
   state_->synchronize();
   for (detail::QueueState* queue : state_->queues()) queue->faults().check();
 }

@@ -1,6 +1,7 @@
 // The public faces of queues, events and queue scopes.
 #include <accy/runtime/queue.hpp>
 
+#include "runtime/capture.hpp"
 #include "runtime/device_state.hpp"
 
 namespace accy {
@@ -11,6 +12,7 @@ bool Event::reached() const {
 }
 
 void Event::synchronize() const {
+  detail::refuse_in_capture("waiting for an event");
   detail::state_of(device_).check_usable();
   marker_->wait();
   detail::state_of(device_).collect();
@@ -18,9 +20,13 @@ void Event::synchronize() const {
 
 Device Queue::device() const { return Device(state_->device()); }
 
-Event Queue::record() const { return {device(), state_->stream().mark(false)}; }
+Event Queue::record() const {
+  detail::refuse_in_capture("an event");
+  return {device(), state_->stream().mark(false)};
+}
 
 void Queue::wait(const Event& event) const {
+  detail::refuse_in_capture("waiting for an event");
   if (event.device_ == device()) {
     state_->stream().wait(*event.marker_);
   } else {
@@ -29,6 +35,7 @@ void Queue::wait(const Event& event) const {
 }
 
 void Queue::synchronize() const {
+  detail::refuse_in_capture("waiting for a queue");
   state_->stream().synchronize();
   state_->device().collect();
   state_->faults().check();

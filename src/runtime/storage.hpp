@@ -25,6 +25,8 @@ class Storage {
   [[nodiscard]] jit::Address address() const { return address_; }
   [[nodiscard]] Doubts& doubts() { return doubts_; }
 
+  /// Whether there are references beside the caller's.
+  [[nodiscard]] bool is_shared() const { return references_.load(std::memory_order_acquire) > 1; }
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
   /// The last reference may go as soon as the work that uses the storage has been given to its queues.
   void release() noexcept {

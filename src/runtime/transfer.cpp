@@ -9,6 +9,7 @@
 #include <accy/runtime/memory.hpp>
 
 #include "jit/layout.hpp"
+#include "runtime/capture.hpp"
 #include "runtime/storage.hpp"
 
 namespace accy::detail {
@@ -45,8 +46,15 @@ std::size_t bytes_of(const TensorRef& tensor) { return count_of(tensor) * size_o
 
 QueueState& queue_for(const TensorRef& tensor) { return tensor.buffer.storage->device().current_queue(); }
 
+void record_copy(Capture& capture, const TensorRef& to, const TensorRef& from) {
+  capture.hold(*to.buffer.storage, true);
+  capture.hold(*from.buffer.storage, false);
+  capture.commands.emplace_back(jit::CopyCommand{to.buffer.address, from.buffer.address, bytes_of(from)});
+}
+
 void copy_on(QueueState& queue, const TensorRef& to, const TensorRef& from) {
   if (is_contiguous(to) && is_contiguous(from)) {
+    if (open_capture != nullptr) return record_copy(*open_capture, to, from);
     to.buffer.storage->note_use(queue, true);
     to.buffer.storage->doubts().inherit(from.buffer.storage->doubts());
     queue.stream().copy(to.buffer.address, from.buffer.address, bytes_of(from));
@@ -90,6 +98,7 @@ void fill(const TensorRef& to, Bits value) {
 }
 
 void upload(const TensorRef& to, std::span<const std::byte> from) {
+  refuse_in_capture("a copy from the host");
   if (from.empty()) return;
   QueueState& queue = queue_for(to);
   if (is_contiguous(to)) {
@@ -103,6 +112,7 @@ void upload(const TensorRef& to, std::span<const std::byte> from) {
 }
 
 void download(std::span<std::byte> to, const TensorRef& from) {
+  refuse_in_capture("a read by the host");
   from.buffer.storage->doubts().check();
   if (to.empty()) return;
   QueueState& queue = queue_for(from);

@@ -11,6 +11,8 @@
 struct CUctx_st;
 struct CUevent_st;
 struct CUfunc_st;
+struct CUgraph_st;
+struct CUgraphExec_st;
 struct CUmod_st;
 struct CUstream_st;
 
@@ -35,8 +37,10 @@ enum class DeviceAttribute : int {
 };
 
 enum class FunctionAttribute : int { virtual_architecture = 5, dynamic_shared_bytes = 8 };
-enum class PointerAttribute : int { memory_type = 2 };
+enum class PointerAttribute : int { memory_type = 2, device_pointer = 3 };
 enum class StreamFlags : unsigned { non_blocking = 1 };
+enum class CaptureMode : int { relaxed = 2 };
+enum class HostFlags : unsigned { portable_and_mapped = 3 };
 enum class EventFlags : unsigned { timed = 0, untimed = 2 };
 
 enum class MapElement : int { bits16 = 1, tf32 = 11 };
@@ -96,17 +100,27 @@ struct Api {
 
   Status (*allocate)(DevicePointer*, std::size_t) = library["cuMemAlloc_v2"];
   Status (*release)(DevicePointer) = library["cuMemFree_v2"];
-  Status (*pointer_attributes)(unsigned count, const PointerAttribute*, unsigned* const* values,
+  Status (*allocate_host)(std::byte**, std::size_t, HostFlags) = library["cuMemHostAlloc"];
+  Status (*release_host)(std::byte*) = library["cuMemFreeHost"];
+  Status (*pointer_attributes)(unsigned count, const PointerAttribute*, void* const* values,
                                DevicePointer) = library["cuPointerGetAttributes"];
   Status (*upload)(DevicePointer, const void*, std::size_t, CUstream_st*) = library["cuMemcpyHtoDAsync_v2"];
   Status (*download)(void*, DevicePointer, std::size_t, CUstream_st*) = library["cuMemcpyDtoHAsync_v2"];
-  Status (*copy)(DevicePointer to, DevicePointer from, std::size_t, CUstream_st*) = library["cuMemcpyDtoDAsync_v2"];
+  Status (*copy)(DevicePointer to, DevicePointer from, std::size_t, CUstream_st*) = library["cuMemcpyAsync"];
 
   Status (*stream_create)(CUstream_st**, StreamFlags) = library["cuStreamCreate"];
   Status (*stream_destroy)(CUstream_st*) = library["cuStreamDestroy_v2"];
   Status (*stream_context)(CUstream_st*, CUctx_st**) = library["cuStreamGetCtx"];
   Status (*stream_wait)(CUstream_st*, CUevent_st*, unsigned flags) = library["cuStreamWaitEvent"];
   Status (*stream_synchronize)(CUstream_st*) = library["cuStreamSynchronize"];
+
+  Status (*capture_begin)(CUstream_st*, CaptureMode) = library["cuStreamBeginCapture_v2"];
+  Status (*capture_end)(CUstream_st*, CUgraph_st**) = library["cuStreamEndCapture"];
+  Status (*graph_destroy)(CUgraph_st*) = library["cuGraphDestroy"];
+  Status (*graph_instantiate)(CUgraphExec_st**, CUgraph_st*,
+                              unsigned long long flags) = library["cuGraphInstantiateWithFlags"];
+  Status (*instance_launch)(CUgraphExec_st*, CUstream_st*) = library["cuGraphLaunch"];
+  Status (*instance_destroy)(CUgraphExec_st*) = library["cuGraphExecDestroy"];
 
   Status (*event_create)(CUevent_st**, EventFlags) = library["cuEventCreate"];
   Status (*event_destroy)(CUevent_st*) = library["cuEventDestroy_v2"];

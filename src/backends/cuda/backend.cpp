@@ -70,8 +70,6 @@ class Driver final : public jit::Driver {
     compiler_ = make_compiler(nvrtc_for_driver(), architecture, std::move(profile), ArtifactFormat::cubin);
   }
 
-  [[nodiscard]] const Context& context() const { return context_; }
-
   [[nodiscard]] const jit::Compiler& compiler() const override { return *compiler_; }
   std::unique_ptr<jit::Code> load(const jit::Binary& binary) override { return load_code(context_, binary); }
   std::unique_ptr<jit::Code> prepare(const jit::PlainProduct& product) override {
@@ -131,14 +129,6 @@ class Factory final : public jit::BackendFactory {
 jit::BackendFactory& cuda_backend() {
   static auto* const factory = new cuda::Factory;
   return *factory;
-}
-
-std::unique_ptr<jit::Stream> borrow_cuda_stream(jit::Driver& driver, CUstream_st* stream) {
-  const auto* device = dynamic_cast<const cuda::Driver*>(&driver);
-  if (device == nullptr) {
-    detail::fail(ErrorCode::device_mismatch, "cuda: ", driver.compiler().profile().identity, " is not a CUDA device");
-  }
-  return cuda::wrap_stream(device->context(), stream);
 }
 
 }  // namespace accy::backends

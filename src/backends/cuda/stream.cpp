@@ -1,9 +1,14 @@
-// Modules, events and streams, each owning one handle of the driver.
+// Modules, events, graphs and streams, each owning one handle of the driver.
 #include "backends/cuda/stream.hpp"
+
+#include <atomic>
+#include <mutex>
+#include <shared_mutex>
 
 #include "backends/cuda/cublas.hpp"
 #include "backends/cuda/emit.hpp"
 #include "backends/gpu.hpp"
+#include "jit/commands.hpp"
 #include "jit/kir/matrices.hpp"
 #include "jit/text.hpp"
 
@@ -114,15 +119,39 @@ class Marker final : public jit::Marker {
   Owned<CUevent_st> event_;
 };
 
-class Stream final : public jit::Stream {
+Owned<CUstream_st> new_handle(const Context& context) {
+  const ContextScope scope(context);
+  CUstream_st* handle = nullptr;
+  context.api.check(context.api.stream_create(&handle, StreamFlags::non_blocking), "create a stream");
+  return {handle, {context, context.api.stream_destroy}};
+}
+
+class Stream final : public jit::Stream, public jit::CommandBaker {
  public:
-  Stream(const Context& context, CUstream_st* handle, bool owned)
-      : context_(context),
-        api_(context.api),
-        handle_(handle),
-        owner_(owned ? handle : nullptr, {context, api_.stream_destroy}) {}
+  explicit Stream(const Context& context)
+      : context_(context), api_(context.api), own_(new_handle(context)), handle_(own_.get()) {}
+
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] CUstream_st* handle() const { return handle_; }
+
+  void divert(std::optional<CUstream_st*> handle) {
+    const ContextScope scope(context_);
+    CUstream_st* const next = handle.value_or(own_.get());
+    CUctx_st* owner = nullptr;
+    api_.check(api_.stream_context(next, &owner), "find a stream's context");
+    if (owner != context_.handle) {
+      detail::fail(ErrorCode::device_mismatch, "cuda: the stream is not one of this device's primary context");
+    }
+    const std::unique_lock lock(diversion_);
+    const Marker so_far(context_, handle_.exchange(next), false);
+    api_.check(api_.stream_wait(next, so_far.event(), 0), "order a stream after an event");
+  }
 
   void launch(const jit::Code& code, std::int64_t groups, std::span<const std::uint64_t> words) override {
+    launch(code, groups, words, true);
+  }
+
+  void launch(const jit::Code& code, std::int64_t groups, std::span<const std::uint64_t> words, bool may_start_early) {
     const ContextScope scope(context_);
     if (code.calls_library) return run_cublas(code, handle_, words);
     const auto& kernel = static_cast<const Code&>(code);
@@ -134,20 +163,20 @@ class Stream final : public jit::Stream {
     }
     static constexpr EarlyStart early;
     const LaunchShape shape{
-        {static_cast<unsigned>(groups), 1, 1}, {kernel.threads, 1, 1}, kernel.shared_bytes, handle_, &early,
-        kernel.starts_early ? 1U : 0U};
+        {static_cast<unsigned>(groups), 1, 1},           {kernel.threads, 1, 1}, kernel.shared_bytes, handle_, &early,
+        kernel.starts_early && may_start_early ? 1U : 0U};
     api_.check(api_.launch(&shape, kernel.function, words.empty() ? nullptr : parameters, nullptr), "launch a kernel");
   }
 
   void upload(jit::Address to, std::span<const std::byte> from) override {
     if (from.empty()) return;
     const ContextScope scope(context_);
-    api_.check(api_.upload(to, from.data(), from.size(), handle_), "copy to the device");
+    api_.check(api_.upload(to, from.data(), from.size(), Steady(*this).handle), "copy to the device");
     // The driver has staged ordinary memory by now, but reads memory that is registered with it in place.
     // This query gives ordinary memory the type 0. Its sibling for one attribute fails, which sanitizers report.
     constexpr PointerAttribute wanted = PointerAttribute::memory_type;
     unsigned type = 0;
-    unsigned* const answer = &type;
+    void* const answer = &type;
     const auto source = reinterpret_cast<DevicePointer>(from.data());
     api_.check(api_.pointer_attributes(1, &wanted, &answer, source), "tell the kind of host memory");
     if (type != 0) synchronize();
@@ -155,32 +184,99 @@ class Stream final : public jit::Stream {
 
   void download(std::span<std::byte> to, jit::Address from) override {
     const ContextScope scope(context_);
-    if (!to.empty()) api_.check(api_.download(to.data(), from, to.size(), handle_), "copy from the device");
+    if (!to.empty())
+      api_.check(api_.download(to.data(), from, to.size(), Steady(*this).handle), "copy from the device");
     synchronize();
   }
 
   void copy(jit::Address to, jit::Address from, std::size_t bytes) override {
     const ContextScope scope(context_);
-    if (bytes > 0) api_.check(api_.copy(to, from, bytes, handle_), "copy on the device");
+    if (bytes > 0) api_.check(api_.copy(to, from, bytes, Steady(*this).handle), "copy on the device");
   }
 
-  std::shared_ptr<jit::Marker> mark(bool timed) override { return std::make_shared<Marker>(context_, handle_, timed); }
+  std::shared_ptr<jit::Marker> mark(bool timed) override {
+    return std::make_shared<Marker>(context_, Steady(*this).handle, timed);
+  }
 
   void wait(jit::Marker& marker) override {
     const ContextScope scope(context_);
-    api_.check(api_.stream_wait(handle_, static_cast<Marker&>(marker).event(), 0), "order a stream after an event");
+    api_.check(api_.stream_wait(Steady(*this).handle, static_cast<Marker&>(marker).event(), 0),
+               "order a stream after an event");
   }
 
   void synchronize() override {
     const ContextScope scope(context_);
-    api_.check(api_.stream_synchronize(handle_), "finish a stream's work");
+    api_.check(api_.stream_synchronize(Steady(*this).handle), "finish a stream's work");
+  }
+
+  /// The commands go through a stream of their own, so that no other thread's work or events get into the graph.
+  std::unique_ptr<jit::BakedCommands> bake(std::span<const jit::Command> commands) override {
+    const ContextScope scope(context_);
+    Stream scribe(context_);
+    api_.check(api_.capture_begin(scribe.handle(), CaptureMode::relaxed), "begin a graph");
+    Owned<CUgraph_st> graph(nullptr, {context_, api_.graph_destroy});
+    const auto end = [&] {
+      CUgraph_st* made = nullptr;
+      const Status status = api_.capture_end(scribe.handle(), &made);
+      graph.reset(made);
+      return status;
+    };
+    try {
+      scribe.issue(commands);
+    } catch (...) {
+      end();
+      throw;
+    }
+    api_.check(end(), "end a graph");
+    CUgraphExec_st* instance = nullptr;
+    api_.check(api_.graph_instantiate(&instance, graph.get(), 0), "instantiate a graph");
+    return std::make_unique<Graph>(Owned<CUgraphExec_st>(instance, {context_, api_.instance_destroy}));
   }
 
  private:
+  /// Holds off `divert`. The runtime marks and awaits queues that nobody holds, just as a caller may destroy its
+  /// stream.
+  struct Steady {
+    explicit Steady(Stream& stream) : lock(stream.diversion_), handle(stream.handle_) {}
+
+    std::shared_lock<std::shared_mutex> lock;
+    CUstream_st* handle;
+  };
+
+  struct Graph final : jit::BakedCommands {
+    explicit Graph(Owned<CUgraphExec_st> instance) : instance(std::move(instance)) {}
+
+    void run(jit::Stream& stream) override {
+      const auto& own = static_cast<const Stream&>(stream);
+      const ContextScope scope(own.context_);
+      own.api_.check(own.api_.instance_launch(instance.get(), own.handle_), "launch a graph");
+    }
+
+    Owned<CUgraphExec_st> instance;
+  };
+
+  /// In a graph, an early start is an edge between two kernels, which drivers know from CUDA 12.3 on.
+  void issue(std::span<const jit::Command> commands) {
+    int version = 0;
+    api_.check(api_.driver_version(&version), "read the driver's version");
+    bool follows_kernel = false;
+    for (const jit::Command& command : commands) {
+      const auto* kernel = std::get_if<jit::LaunchCommand>(&command);
+      if (kernel != nullptr) {
+        launch(*kernel->code, kernel->groups, kernel->words, follows_kernel && version >= 12030);
+      } else {
+        const auto& [to, from, bytes] = std::get<jit::CopyCommand>(command);
+        copy(to, from, bytes);
+      }
+      follows_kernel = kernel != nullptr && !kernel->code->calls_library;
+    }
+  }
+
   Context context_;
   const Api& api_;
-  CUstream_st* handle_;
-  Owned<CUstream_st> owner_;
+  Owned<CUstream_st> own_;
+  std::atomic<CUstream_st*> handle_;
+  std::shared_mutex diversion_;
 };
 
 }  // namespace
@@ -192,21 +288,30 @@ std::unique_ptr<jit::Code> load_code(const Context& context, const jit::Binary& 
   return std::make_unique<Code>(context, binary);
 }
 
-std::unique_ptr<jit::Stream> create_stream(const Context& context) {
+std::unique_ptr<jit::Stream> create_stream(const Context& context) { return std::make_unique<Stream>(context); }
+
+void divert(jit::Stream& stream, std::optional<CUstream_st*> handle) { static_cast<Stream&>(stream).divert(handle); }
+
+CUstream_st* handle_of(jit::Stream& stream) { return static_cast<Stream&>(stream).handle(); }
+
+const Context& context_of(jit::Stream& stream) { return static_cast<Stream&>(stream).context(); }
+
+std::shared_ptr<std::byte> allocate_pinned(const Context& context, std::size_t bytes) {
   const ContextScope scope(context);
-  CUstream_st* handle = nullptr;
-  context.api.check(context.api.stream_create(&handle, StreamFlags::non_blocking), "create a stream");
-  return std::make_unique<Stream>(context, handle, true);
+  std::byte* data = nullptr;
+  context.api.check(context.api.allocate_host(&data, bytes > 0 ? bytes : 1, HostFlags::portable_and_mapped),
+                    "allocate pinned memory");
+  return {data, Disposer<std::byte>{context, context.api.release_host}};
 }
 
-std::unique_ptr<jit::Stream> wrap_stream(const Context& context, CUstream_st* handle) {
+jit::Address mapped_address(const Context& context, jit::Address host) {
   const ContextScope scope(context);
-  CUctx_st* owner = nullptr;
-  context.api.check(context.api.stream_context(handle, &owner), "find a stream's context");
-  if (owner != context.handle) {
-    detail::fail(ErrorCode::device_mismatch, "cuda: the stream is not one of this device's primary context");
-  }
-  return std::make_unique<Stream>(context, handle, false);
+  constexpr PointerAttribute wanted[] = {PointerAttribute::memory_type, PointerAttribute::device_pointer};
+  unsigned type = 0;
+  DevicePointer address = 0;
+  void* const answers[] = {&type, &address};
+  context.api.check(context.api.pointer_attributes(2, wanted, answers, host), "tell the kind of host memory");
+  return type != 0 ? address : 0;
 }
 
 void free_memory(const Context& context, jit::Address address) {

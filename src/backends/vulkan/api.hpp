@@ -64,6 +64,7 @@ struct DeviceApi {
   ACCY_VULKAN_FUNCTION(vkCmdBindPipeline);
   ACCY_VULKAN_FUNCTION(vkCmdCopyBuffer);
   ACCY_VULKAN_FUNCTION(vkCmdDispatch);
+  ACCY_VULKAN_FUNCTION(vkCmdExecuteCommands);
   ACCY_VULKAN_FUNCTION(vkCmdPipelineBarrier);
   ACCY_VULKAN_FUNCTION(vkCmdPushConstants);
   ACCY_VULKAN_FUNCTION(vkCmdResetQueryPool);

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "backends/vulkan/commands.hpp"
 #include "backends/vulkan/flusher.hpp"
 
 namespace accy::backends::vulkan {
@@ -124,13 +125,8 @@ VkCommandBuffer Recorder::open() {
 }
 
 VkCommandBuffer Recorder::next_command() {
-  constexpr VkPipelineStageFlags stages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-  constexpr VkAccessFlags writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-  constexpr VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                                    .srcAccessMask = writes,
-                                    .dstAccessMask = writes | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT};
   VkCommandBuffer commands = open();
-  device_.vkCmdPipelineBarrier(commands, stages, stages, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+  record_barrier(device_, commands);
   ++open_->commands;
   return commands;
 }
@@ -149,6 +145,12 @@ jit::Address Recorder::spill(std::span<const std::uint64_t> words) {
 void Recorder::bind(VkPipeline pipeline) {
   if (std::exchange(open_->pipeline, pipeline) == pipeline) return;
   device_.vkCmdBindPipeline(batches_.back().commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+}
+
+void Recorder::execute(VkCommandBuffer secondary) {
+  device_.vkCmdExecuteCommands(open(), 1, &secondary);
+  ++open_->commands;
+  open_->pipeline = VK_NULL_HANDLE;
 }
 
 Query Recorder::stamp() {

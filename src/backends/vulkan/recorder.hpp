@@ -55,6 +55,8 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
   /// Copies `words` to the device for the next command, and gives their address.
   jit::Address spill(std::span<const std::uint64_t> words);
   void bind(VkPipeline pipeline);
+  /// Runs a secondary command buffer, which has its own barriers.
+  void execute(VkCommandBuffer secondary);
   /// Records the time at which all earlier commands have finished.
   Query stamp();
   /// Makes sure that what was recorded will start.

@@ -5,7 +5,8 @@
 #include <cstring>
 #include <utility>
 
-#include "backends/vulkan/pipeline.hpp"
+#include "backends/vulkan/baked_buffer.hpp"
+#include "backends/vulkan/commands.hpp"
 #include "backends/vulkan/recorder.hpp"
 
 namespace accy::backends::vulkan {
@@ -52,7 +53,7 @@ class Marker final : public jit::Marker {
   std::optional<Query> query_;
 };
 
-class Stream final : public jit::Stream {
+class Stream final : public jit::Stream, public jit::CommandBaker {
  public:
   Stream(Device& device, Allocator& allocator)
       : device_(device), allocator_(allocator), recorder_(std::make_shared<Recorder>(device)) {}
@@ -72,21 +73,12 @@ class Stream final : public jit::Stream {
   void launch(const jit::Code& code, std::int64_t groups, std::span<const std::uint64_t> words) override {
     const auto& pipeline = static_cast<const Pipeline&>(code);
     const ArgumentLayout& layout = pipeline.arguments();
-    std::uint64_t constants[ShaderTarget::most_push_words];
-    std::copy_n(words.begin(), layout.pushed, constants + 1);
-
     const auto held = recorder_->lock();
-    if (layout.spilled > 0)
-      constants[1 + layout.pushed] = recorder_->spill(words.subspan(layout.pushed, layout.spilled));
+    const jit::Address spilled =
+        layout.spilled > 0 ? recorder_->spill(words.subspan(layout.pushed, layout.spilled)) : 0;
     VkCommandBuffer commands = recorder_->next_command();
     recorder_->bind(pipeline.handle());
-    const std::int64_t most = device_.adapter.properties.limits.maxComputeWorkGroupCount[0];
-    for (std::int64_t first = 0; first < groups; first += most) {
-      constants[0] = first;
-      device_.vkCmdPushConstants(commands, device_.layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, 8 * layout.push_words(),
-                                 constants);
-      device_.vkCmdDispatch(commands, static_cast<std::uint32_t>(std::min(groups - first, most)), 1, 1);
-    }
+    record_dispatch(device_, commands, pipeline, groups, words, spilled);
     recorder_->commit();
   }
 
@@ -148,7 +140,24 @@ class Stream final : public jit::Stream {
     recorder_->wait(batch);
   }
 
+  std::unique_ptr<jit::BakedCommands> bake(std::span<const jit::Command> commands) override {
+    return std::make_unique<Baked>(BakedBuffer(device_, allocator_, commands));
+  }
+
  private:
+  struct Baked final : jit::BakedCommands {
+    explicit Baked(BakedBuffer buffer) : buffer(std::move(buffer)) {}
+
+    void run(jit::Stream& stream) override {
+      Recorder& recorder = *static_cast<Stream&>(stream).recorder_;
+      const auto held = recorder.lock();
+      recorder.execute(buffer.handle());
+      recorder.commit();
+    }
+
+    BakedBuffer buffer;
+  };
+
   /// The host fills one half of the staging buffer while the device reads the other.
   static constexpr std::size_t half_bytes = 2 << 20;
 
@@ -164,9 +173,8 @@ class Stream final : public jit::Stream {
   }
 
   VkCommandBuffer record_copy(Place to, Place from, std::size_t bytes) {
-    const VkBufferCopy region{.srcOffset = from.offset, .dstOffset = to.offset, .size = bytes};
     VkCommandBuffer commands = recorder_->next_command();
-    device_.vkCmdCopyBuffer(commands, from.buffer, to.buffer, 1, &region);
+    vulkan::record_copy(device_, commands, to, from, bytes);
     return commands;
   }
 

@@ -151,6 +151,13 @@ void BoundCall::run_sampled(const Call& call, QueueState& queue, bool was_predic
   }
 }
 
+void BoundCall::record(const Call& call, QueueState& queue, Capture& capture) {
+  const SlowPath slow;
+  if (epoch_ != site_->epoch()) refresh();
+  Special* special = choose(call);
+  (special != nullptr ? special->executable : *generic_).record(call, queue, capture);
+}
+
 void BoundCall::precedes(BoundCall& next) {
   if (&next == this || !site_->speculates()) return;
   if (&next.layout.device() == &layout.device()) site_->note_successor(next.site_->key);

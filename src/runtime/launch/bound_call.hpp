@@ -27,6 +27,9 @@ class BoundCall {
   /// `was_predicted` tells whether the kernel's history expected this layout.
   void run_sampled(const Call& call, QueueState& queue, bool was_predicted);
 
+  /// Records the best plan so far. Nothing is counted, timed or put on trial.
+  void record(const Call& call, QueueState& queue, Capture& capture);
+
   /// What `run` runs for this call.
   const Variant& dispatch(const Call& call) {
     const Special* special = choose(call);

@@ -6,6 +6,7 @@
 #include "jit/layout.hpp"
 #include "jit/text.hpp"
 #include "jit/wording.hpp"
+#include "runtime/capture.hpp"
 
 namespace accy::detail {
 
@@ -64,6 +65,37 @@ void Executable::run_allocating(const Call& call, QueueState& queue, bool is_wat
   const StorageHandle temporaries(temporary_bytes_ != 0 ? allocate(queue, temporary_bytes_) : nullptr);
   if (temporaries) sources_[call.buffers.size() + results.size()] = temporaries->address();
   is_watched ? run_watched(call, queue, {results.data(), results.size()}) : run_steps(queue.stream());
+  hand_over(call, {results.data(), results.size()});
+}
+
+void Executable::record(const Call& call, QueueState& queue, Capture& capture) {
+  capture.check_device(queue.device());
+  auto source = sources_.begin();
+  for (std::size_t k = 0; k < call.buffers.size(); ++k) {
+    if (call.buffers[k].storage == nullptr) {
+      fail(ErrorCode::invalid_argument, "capture: \"", call.kernel->signature.name,
+           "\" is given a host range, which a recording cannot keep alive; pass a Tensor, or borrow the range");
+    }
+    capture.hold(*call.buffers[k].storage, written_[k] != 0);
+    *source++ = call.buffers[k].address;
+  }
+  std::vector<StorageHandle> results;
+  results.reserve(results_.size());
+  for (const Result& result : results_)
+    *source++ = results.emplace_back(capture.allocate(queue, result.bytes))->address();
+  const StorageHandle temporaries(temporary_bytes_ != 0 ? capture.allocate(queue, temporary_bytes_) : nullptr);
+  *source++ = temporaries ? temporaries->address() : 0;
+  *source++ = fault_name_ ? capture.fault_record(queue, *fault_name_) : 0;
+  std::ranges::copy(call.scalars, source);
+  capture.code.insert(variant_);
+  for (Step& step : steps_) {
+    patch(step);
+    capture.commands.emplace_back(jit::LaunchCommand{step.code, step.groups, step.words});
+  }
+  hand_over(call, results);
+}
+
+inline void Executable::hand_over(const Call& call, std::span<StorageHandle> results) const {
   for (std::size_t k = 0; k < results.size(); ++k) {
     call.results[k].storage = results[k].release();
     std::ranges::copy(results_[k].shape, call.results[k].shape);
@@ -94,8 +126,12 @@ void Executable::run_watched(const Call& call, QueueState& queue, std::span<cons
   run_traced(queue);
 }
 
+inline void Executable::patch(Step& step) const {
+  for (const auto& [word, source, offset] : step.patches) step.words[word] = sources_[source] + offset;
+}
+
 inline void Executable::run_step(Step& step, jit::Stream& stream) {
-  for (const Patch& patch : step.patches) step.words[patch.word] = sources_[patch.source] + patch.offset;
+  patch(step);
   stream.launch(*step.code, step.groups, step.words);
 }
 

@@ -10,6 +10,8 @@
 
 namespace accy::detail {
 
+struct Capture;
+
 /// It writes each launch's arguments into itself, so only one thread may use it.
 class Executable {
  public:
@@ -17,6 +19,8 @@ class Executable {
 
   /// Allocates all that it needs before it writes anything.
   void run(const Call& call, QueueState& queue);
+  /// Gives the call its results, and the capture the commands that fill them.
+  void record(const Call& call, QueueState& queue, Capture& capture);
 
   [[nodiscard]] const Variant& variant() const { return *variant_; }
 
@@ -37,6 +41,8 @@ class Executable {
     std::size_t bytes;
   };
 
+  void hand_over(const Call& call, std::span<StorageHandle> results) const;
+  void patch(Step& step) const;
   void run_allocating(const Call& call, QueueState& queue, bool is_watched);
   void run_steps(jit::Stream& stream);
   void run_step(Step& step, jit::Stream& stream);

@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "runtime/capture.hpp"
 #include "runtime/launch/bound_call.hpp"
 
 namespace accy::detail {
@@ -141,6 +142,8 @@ void launch(const Call& call) {
     own = &bind(thread, own, call, queue.device());
   }
   BoundCall& bound = own->last->bound;
+  if (open_capture != nullptr) [[unlikely]]
+    return bound.record(call, queue, *open_capture);
   thread.history_of(queue).record(bound.fingerprint);
   if (bound.needs_attention()) [[unlikely]]
     return launch_sampled(thread, *own, call, queue);

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "runtime/capture.hpp"
+
 namespace accy::detail {
 
 Replica::Replica(const Call& original, QueueState& queue)
@@ -11,6 +13,7 @@ Replica::Replica(const Call& original, QueueState& queue)
       source_(&queue_of(original).device() == &queue.device() ? queue : queue_of(original)),
       buffers_(original.buffers.begin(), original.buffers.end()),
       results_(original.results.size()) {
+  refuse_in_capture("timing a kernel");
   const jit::Arguments arguments = arguments_of(original);
   for (std::uint32_t origin = 0; origin < buffers_.size(); ++origin) {
     if (arguments.buffers[origin].origin != origin) continue;

@@ -3,6 +3,7 @@
 
 #include "backends/cuda/api.hpp"
 #include "backends/cuda/backend.hpp"
+#include "backends/cuda/stream.hpp"
 #include "backends/errors.hpp"
 #include "backends/kernels.hpp"
 #include "backends/support.hpp"
@@ -58,21 +59,21 @@ TEST_F(CudaDriver, BorrowsAStreamOfThePrimaryContext) {
   const cuda::ContextScope scope(primary);
   CUstream_st* own = nullptr;
   api_->check(api_->stream_create(&own, cuda::StreamFlags::non_blocking), "create a stream");
-  EXPECT_TRUE(runs_a_kernel(*backends::borrow_cuda_stream(*driver_, own), ArtifactFormat::cubin));
-  EXPECT_TRUE(runs_a_kernel(*backends::borrow_cuda_stream(*driver_, nullptr), ArtifactFormat::cubin));
+  const auto stream = driver_->new_stream();
+  for (CUstream_st* handle : {static_cast<CUstream_st*>(nullptr), own}) {
+    cuda::divert(*stream, handle);
+    EXPECT_EQ(cuda::handle_of(*stream), handle);
+    EXPECT_TRUE(runs_a_kernel(*stream, ArtifactFormat::cubin));
+  }
+  cuda::divert(*stream, std::nullopt);
   EXPECT_EQ(current(), primary.handle);
   EXPECT_EQ(api_->stream_destroy(own), cuda::Status::success);
+  EXPECT_TRUE(runs_a_kernel(*stream, ArtifactFormat::cubin));
 }
 
 TEST_F(CudaDriver, RefusesWhatIsNotCode) {
   const jit::Binary binary{.artifact = {ArtifactFormat::cubin, std::string(256, 'x')}, .entry = "absent"};
   EXPECT_TRUE(fails_with(ErrorCode::invalid_artifact, "load a kernel", [&] { return driver_->load(binary); }));
-}
-
-TEST(CudaStreams, AreNotLentToOtherDevices) {
-  const auto cpu = jit::backends().front()->open(0);
-  EXPECT_TRUE(fails_with(ErrorCode::device_mismatch, "is not a CUDA device",
-                         [&] { backends::borrow_cuda_stream(*cpu, nullptr); }));
 }
 
 }  // namespace
