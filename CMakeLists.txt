@@ -2,7 +2,10 @@ cmake_minimum_required(VERSION 3.25)
 project(accy VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Inline array kernels, compiled at run time for CPUs, CUDA and Vulkan")
 
-option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+# Under another project, this variable is that project's.
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests" ON)
+endif()
 option(ACCY_BUILD_COMMAND "Build and install the accy command" ${PROJECT_IS_TOP_LEVEL})
 option(ACCY_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
@@ -23,6 +26,7 @@ endif()
 include(cmake/Install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Packages.cmake)
   if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)

@@ -1,9 +1,10 @@
 # Installs the build, and uses what was installed as another project would.
 set(check ${CMAKE_CURRENT_SOURCE_DIR}/check.sh)
 set(prefix ${CMAKE_CURRENT_BINARY_DIR}/prefix)
-set(tools ${CMAKE_COMMAND} -E env CMAKE=${CMAKE_COMMAND} CXX=${CMAKE_CXX_COMPILER} "CXXFLAGS=${CMAKE_CXX_FLAGS}")
+set(tools ${CMAKE_COMMAND} -E env CMAKE=${CMAKE_COMMAND} CPACK=${CMAKE_CPACK_COMMAND} CXX=${CMAKE_CXX_COMPILER}
+          OTHER_CXX=${ACCY_OTHER_COMPILER} "CXXFLAGS=${CMAKE_CXX_FLAGS}")
 
-set(steps install exports dependencies find_package pkg_config)
+set(steps install exports dependencies headers find_package pkg_config deb tarball)
 if(ACCY_BUILD_COMMAND)
   list(APPEND steps command)
 endif()

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# One check of the installed package: check.sh STEP BUILD_DIR PREFIX LIBDIR. CMAKE, CXX and CXXFLAGS name the tools.
+# One check of the installed package: check.sh STEP BUILD_DIR PREFIX LIBDIR. CMAKE, CPACK, CXX, OTHER_CXX and CXXFLAGS
+# name the tools.
 set -euo pipefail
 
 step=$1 build=$2 prefix=$3 libraries=$3/$4
@@ -17,6 +18,22 @@ run_program() {
   echo "$output"
   if ((status != 0)) && [[ $output == *"NVRTC (libnvrtc.so) was not found"* && ${ACCY_TEST_REQUIRE:-} != *nvrtc* ]]; then exit 77; fi
   return "$status"
+}
+
+# Makes a package with that generator, in a new folder that becomes the current one.
+pack() {
+  rm -rf "$prefix-$step"
+  "$CPACK" --config "$build/CPackConfig.cmake" -G "$1" -B "$prefix-$step"
+  cd "$prefix-$step"
+  rm -r _CPack_Packages
+}
+
+# Builds and runs one program against the accy that is unpacked in that folder.
+consume() {
+  "$CMAKE" -S "$here/consumer" -B consumer -DCMAKE_PREFIX_PATH="$1" -DPROGRAMS=indexing
+  "$CMAKE" --build consumer
+  ldd consumer/indexing | grep -F "$1/" || fail "the program does not use the unpacked library"
+  consumer/indexing
 }
 
 case $step in
@@ -38,6 +55,31 @@ case $step in
     allowed='^(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|tbb|z|zstd|[a-z]+san))\.so'
     strays=$(grep -Ev "$allowed" <<<"$needed" || true)
     [[ -z $strays ]] || fail "the library needs:" "$strays"
+    ;;
+  headers)
+    # Eigen's header is the only one that needs more than Boost.
+    used=$(find "$prefix/include" -name '*.hpp' ! -name eigen.hpp -printf '#include <%P>\n' |
+      "$CXX" -std=c++20 -I "$prefix/include" -M -x c++ - | grep -o '[^ ]*/[^ ]*')
+    grep -q /boost/hana/ <<<"$used" || fail "found no list of headers"
+    strays=$(grep -Ei '/include/(llvm|cuda|nvrtc|vulkan|spirv|oneapi|tbb|nlohmann|dlpack|eigen)' <<<"$used" || true)
+    strays+=$(grep -REi 'INTERFACE_.*(llvm|cuda|vulkan|spirv|tbb)|^Requires' "$libraries"/{cmake,pkgconfig} || true)
+    [[ -z $strays ]] || fail "a consumer needs:" "$strays"
+    ;;
+  deb)
+    command -v dpkg-shlibdeps >/dev/null || exit 77
+    pack DEB
+    depends=$(dpkg-deb --field accy_*.deb Depends)
+    [[ $depends == *libboost-dev* && $depends == *libtbb* && ! $depends =~ llvm|cuda|vulkan ]] ||
+      fail "the package depends on: $depends"
+    dpkg-deb --extract accy_*.deb root
+    consume "$PWD/root/usr"
+    ;;
+  tarball)
+    command -v "$OTHER_CXX" >/dev/null || exit 77
+    pack TGZ
+    mkdir "moved elsewhere"
+    tar --extract --file accy-*.tar.gz --strip-components 1 --directory "moved elsewhere"
+    CXX=$OTHER_CXX consume "$PWD/moved elsewhere"
     ;;
   command)
     "$prefix/bin/accy" devices | grep '^cpu: ' || fail "accy devices lists no CPU"

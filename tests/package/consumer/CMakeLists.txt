@@ -1,9 +1,23 @@
-# A user's project: every program in tests/programs, built against an installed accy.
+# A user's project. It builds the programs in tests/programs, against an installed accy or one that it fetches.
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
-find_package(accy 0.1 REQUIRED)
 
-file(GLOB programs ../../programs/*.cpp)
+set(PROGRAMS * CACHE STRING "A pattern for the programs' names")
+set(REPOSITORY "" CACHE STRING "The git URL to fetch accy from")
+set(REVISION main CACHE STRING "What to fetch")
+
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(accy GIT_REPOSITORY ${REPOSITORY} GIT_TAG ${REVISION})
+  FetchContent_MakeAvailable(accy)
+  if(DEFINED BUILD_TESTING OR DEFINED CPACK_GENERATOR OR TARGET demo)
+    message(FATAL_ERROR "accy's own tests, packages or examples have leaked into this project")
+  endif()
+else()
+  find_package(accy 0.1 REQUIRED)
+endif()
+
+file(GLOB programs ../../programs/${PROGRAMS}.cpp)
 foreach(program IN LISTS programs)
   cmake_path(GET program STEM name)
   add_executable(${name} ${program})
