@@ -6,6 +6,7 @@ target_include_directories(accy_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(accy_bench PRIVATE -O3)
 target_link_libraries(accy_bench PRIVATE Threads::Threads)
 
+add_subdirectory(gpt2)
 add_subdirectory(jit)
 
 if(NOT BUILD_TESTING)
