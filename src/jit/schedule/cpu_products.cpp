@@ -25,6 +25,7 @@ constexpr std::int64_t most_blocks = 1024;
 /// Rows of the right factor that are shorter than this are not divided, since memory streams best in long runs.
 constexpr int streaming_bytes = 16 << 10;
 constexpr double packing_cycles = 0.3;  ///< For one element.
+constexpr double run_cycles = 12;       ///< For each vector that a run meets.
 
 class Scheduler {
  public:
@@ -171,6 +172,8 @@ class Scheduler {
   /// Takes the tiles with which the last core finishes first.
   void divide_evenly(std::int64_t splits) {
     const std::int64_t fewest = divide_up(columns_, product_.tile.columns);
+    const auto run = static_cast<double>(product_.run_length.value);
+    const double right_cycles = packing_cycles + (run == 0 ? 0 : run_cycles * (1 / run + 1.0 / lanes_));
     double least = std::numeric_limits<double>::infinity();
     for (std::int64_t across = fewest; across < fewest + tasks_; across += 1 + (across - fewest) / 16) {
       const std::int64_t side_by_side = batches_ * splits * divide_up(columns_, width(across));
@@ -180,7 +183,8 @@ class Scheduler {
         const auto m = static_cast<double>(height(down));
         const auto n = static_cast<double>(width(across));
         const std::int64_t turns = divide_up(side_by_side * divide_up(rows_, height(down)), tasks_);
-        const double cycles = static_cast<double>(turns) * (m * n / (2 * lanes_) + (m + n) * packing_cycles);
+        const double cycles =
+            static_cast<double>(turns) * (m * n / (2 * lanes_) + m * packing_cycles + n * right_cycles);
         if (cycles < least) divide(down, across);
         least = std::min(least, cycles);
       }

@@ -35,6 +35,11 @@ const Term* fetched_load(const Frame& frame, const Factor& factor) {
   return load != no_term && frame.stage.is_direct(frame.stage[load].operands[0]) ? &frame.stage[load] : nullptr;
 }
 
+/// Windows overlap, so little of a block is new, and finding its addresses would cost more than waiting for it.
+bool is_in_runs(const Frame& frame, std::size_t own_axis) {
+  return own_axis == column_axis && frame.schedule.product.value().run_length != Size{0};
+}
+
 void fetch(Frame& frame, const Term* load, Scope scope) {
   if (load != nullptr)
     frame.builder.prefetch(static_cast<kir::MemoryId>(load->payload), scope.position(load->operands[0]));
@@ -213,7 +218,7 @@ std::vector<Value> RightBlock::along(Value column, Value k, Value mask) const {
 Lookahead::Lookahead(Frame& frame, const Scope& group, const Factor& factor, std::size_t own_axis, Span own, Span depth)
     : frame_(frame),
       group_(group),
-      load_(factor.packed ? fetched_load(frame, factor) : nullptr),
+      load_(factor.packed && !is_in_runs(frame, own_axis) ? fetched_load(frame, factor) : nullptr),
       inner_axis_(factor.along_depth ? depth_axis : own_axis),
       outer_axis_(factor.along_depth ? own_axis : depth_axis),
       inner_(factor.along_depth ? depth : own),

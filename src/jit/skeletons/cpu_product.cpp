@@ -86,7 +86,12 @@ class Task {
     group_.hoist(0);
     builder_.for_(share_.depth_begin, share_.depth_end, product_.tile.depth, [&](Value k) {
       const RightBlock right(frame_, group_, columns_, block_at(k));
-      const Lookahead next_right(frame_, group_, product_.right, column_axis, columns_, block_after(k));
+      // A thread most often goes on to the task with the next columns.
+      const Value is_last = equal(block_at(k).end, share_.depth_end);
+      const Value first = where(is_last, minimum(columns_.end, frame_.extent(column_axis) - 1), columns_.begin);
+      const Span next_columns{first, minimum(first + columns_.length(), frame_.extent(column_axis))};
+      const Lookahead next_right(frame_, group_, product_.right, column_axis, next_columns,
+                                 block_at(where(is_last, share_.depth_begin, block_at(k).end)));
       builder_.for_(share_.row_begin, share_.row_end, product_.part.rows,
                     [&](Value row) { take_strip(right, next_right, strip_at(row), block_at(k)); });
     });
@@ -99,6 +104,7 @@ class Task {
     const RightBlock& right;
     const Lookahead& next_left;
     const Lookahead& next_right;
+    Span rows;
     Span depth;
   };
 
@@ -114,7 +120,7 @@ class Task {
     const Lookahead next_left(frame_, group_, product_.left, row_axis,
                               strip_at(where(goes_on, rows.end, share_.row_begin)),
                               block_at(where(goes_on, depth.begin, block_after(depth.begin).begin)));
-    const Pass pass{left, right, next_left, next_right, depth};
+    const Pass pass{left, right, next_left, next_right, rows, depth};
     // With one block nothing outlasts its strip, so all strips use the same totals.
     const Value is_whole = share_.depth_end - share_.depth_begin <= product_.tile.depth;
     const Value origin = where(is_whole, frame_.index(0), (rows.begin - share_.row_begin) * pitch_) - columns_.begin;
@@ -141,20 +147,32 @@ class Task {
     const auto step = [&](Value k, int further) {
       sums.add([&](int row) { return pass.left.read(row, k, further); }, pass.right.across(column, k, further));
     };
-    if (product_.left.packed && product_.right.packed) {
-      for (int row = 0; row < rows; ++row) {
-        for (int at = 0; at < product_.part.columns; at += cache_line / size_of(type_.element))
-          builder_.prefetch(totals_, corner + (row * pitch_ + at));
-      }
-    }
+    if (product_.left.packed && product_.right.packed) fetch_results(pass, column, corner);
     const Value middle = pass.depth.length() & -unroll;
     builder_.for_(frame_.index(0), middle, unroll, [&](Value k) {
       for (int further = 0; further < unroll; ++further) step(k, further);
       pass.next_left.step();
-      pass.next_right.step();
+      // So that a task of few strips still gets through the whole block.
+      for (int line = 0; line < 2; ++line) pass.next_right.step();
     });
     if (unroll > 1) builder_.for_(middle, pass.depth.length(), 1, [&](Value k) { step(k, 0); });
     add_to_totals(pass, rows, corner, [&](int row) { return sums.row(row); });
+  }
+
+  /// The totals of a part, and in the last block the memory that the epilogue will write.
+  void fetch_results(const Pass& pass, Value column, Value corner) {
+    builder_.for_(pass.rows.begin, pass.rows.end, 1, [&](Value row) {
+      for (int at = 0; at < product_.part.columns; at += cache_line / size_of(type_.element))
+        builder_.prefetch(totals_, corner + (row - pass.rows.begin) * pitch_ + at);
+    });
+    const Store& store = frame_.stage.stores.front();
+    if (!frame_.schedule.prefetch || store.streaming || !frame_.stage.is_direct(store.position)) return;
+    const Value end = where(equal(pass.depth.end, share_.depth_end), pass.rows.end, pass.rows.begin);
+    builder_.for_(pass.rows.begin, end, 1, [&](Value row) {
+      const Scope line = group_.at(row_axis, row);
+      for (int at = 0; at < product_.part.columns; at += cache_line / size_of(frame_.stage.views[store.view].dtype))
+        builder_.prefetch(store.view, line.at(column_axis, column + at).position(store.position));
+    });
   }
 
   /// Vectors run along the depth, and their lanes are added up at the end.
