@@ -164,7 +164,8 @@ class CudaCodeTest : public ::testing::Test {
   void SetUp() override {
     try {
       const auto all = jit::backends();
-      (*std::ranges::find(all, Backend::cuda, &jit::BackendFactory::id))->cross_compiler(Target::cuda(90));
+      EXPECT_NE((*std::ranges::find(all, Backend::cuda, &jit::BackendFactory::id))->cross_compiler(Target::cuda(90)),
+                nullptr);
     } catch (const Error& error) {
       const char* required = std::getenv("ACCY_TEST_REQUIRE");
       if (required != nullptr && mentions(required, "nvrtc")) throw;
