@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "jit/schedule/devices.hpp"
+#include "jit/schedule/guarded_loads.hpp"
 #include "jit/schedule/mapped_loads.hpp"
 #include "jit/schedule/products.hpp"
 #include "jit/schedule/work.hpp"
@@ -318,7 +319,7 @@ std::optional<std::vector<Launch>> schedule_gpu_product(const Stage& stage, cons
   const std::int64_t depth = extent_of(stage, axes->depth).value;
   const bool is_deep = shorter >= 8 && longer <= 32 && depth >= 4096;
   if (!is_deep && (shorter < 16 || longer <= 32 || depth < 4)) return std::nullopt;
-  std::vector<Launch> launches = Scheduler(flatten_product(stage, *axes), context).run(temporaries);
+  std::vector<Launch> launches = Scheduler(flatten_product(with_guarded_loads(stage), *axes), context).run(temporaries);
   return launches.empty() ? std::nullopt : std::optional(std::move(launches));
 }
 
