@@ -98,11 +98,9 @@ std::int64_t multiplications(const jit::Program& program, const std::vector<std:
 }
 
 TEST(Extraction, FindsTheBestOrderOfALongChain) {
-  using M = In<float, 2>;
   constexpr int count = 7;
-  const auto chain = [](M a, M b, M c, M d, M e, M f, M g) {
-    return matmul(matmul(a, matmul(matmul(b, c), d)), matmul(matmul(e, f), g));
-  };
+  const auto chain = [](In<float, 2> a, In<float, 2> b, In<float, 2> c, In<float, 2> d, In<float, 2> e, In<float, 2> f,
+                        In<float, 2> g) { return matmul(matmul(a, matmul(matmul(b, c), d)), matmul(matmul(e, f), g)); };
   const jit::Optimizer optimizer(recorded(chain, Math::fast), {});
   std::mt19937 engine(1);
   for (int trial = 0; trial < 40; ++trial) {

@@ -133,14 +133,8 @@ Launch flatten_product(const Stage& stage, const ProductAxes& axes) {
   Terms terms(Fit::this_layout);
   TermCopier copier(stage, terms);
   const AxisList no_splits;
-  for (const AxisList* list : {&axes.batch, &axes.rows, &axes.columns, &no_splits, &axes.depth}) {
-    std::vector<Size> extents;
-    extents.reserve(list->size());
-    for (const std::size_t axis : *list) extents.push_back(stage.axes[axis].extent);
-    const TermId flat = terms.new_axis(extent_of(stage, *list), list == &axes.depth);
-    const std::vector<TermId> coordinates = terms.coordinates(flat, extents);
-    for (std::size_t k = 0; k < list->size(); ++k) copier.replace_axis((*list)[k], coordinates[k]);
-  }
+  for (const AxisList* list : {&axes.batch, &axes.rows, &axes.columns, &no_splits, &axes.depth})
+    merge_axes(stage, *list, list == &axes.depth, terms, copier);
   for (const Store& store : stage.stores) copier.copy(store);
   Launch launch{prune(terms.stage()), {.product = Product{}}};
   name_terms(launch);

@@ -11,7 +11,7 @@
 namespace accy::testing {
 namespace {
 
-TEST(RandomProducts, KeepTheirValuesWhenRegrouped) {
+TEST(Regrouping, KeepsTheValuesOfRandomProducts) {
   int regrouped = 0;
   for (std::uint32_t seed = 0; seed < 600; ++seed) {
     const RandomCase test = random_case(seed, Repertoire::products);
