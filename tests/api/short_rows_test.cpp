@@ -42,7 +42,7 @@ void check(const Device& dev, int rows, int skipped) {
 }
 
 TEST_P(ShortRows, MatchALoopAtAnyCountAndAlignment) {
-  for (const int rows : {1024, 1027}) {
+  for (const int rows : {2048, 2051}) {
     for (const int skipped : {0, 1}) {
       check<float, 3>(dev(), rows, skipped);
       check<float, 6>(dev(), rows, skipped);

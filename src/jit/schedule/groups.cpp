@@ -146,9 +146,11 @@ class GroupScheduler {
   void short_rows(Launch& launch) const {
     Schedule& schedule = launch.schedule;
     schedule.across = schedule.resident = true;
-    schedule.threads = threads_or(128);
     schedule.lanes = lanes_;
     schedule.tile = static_cast<int>(launch.stage.axes[column_axis].extent.value);
+    // Each store may pass through shared memory.
+    const std::int64_t bytes = std::ssize(launch.stage.stores) * schedule.tile * lanes_ * work_.widest_access;
+    schedule.threads = power_below(profile_.limits.shared_bytes / bytes, threads_or(128));
     set_rows_per_group(launch, {schedule.threads * lanes_});
   }
 

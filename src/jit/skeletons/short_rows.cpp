@@ -172,16 +172,40 @@ class ShortRows {
     std::vector<Value> sources;
     sources.reserve(values.size());
     for (const StoreValues& column : values) sources.push_back(frame_.builder.splat(column[which].second, step_.lanes));
-    Scope corner = first_row_.at(column_axis, frame_.index(0));
-    const Value base = first_position(corner, store.position);
+    std::vector<Value> block;
+    block.reserve(sources.size());
     for (int first = 0; first < count.value * step_.lanes; first += step_.lanes) {
       std::vector<Pick> picks(step_.lanes);
       for (int lane = 0; lane < step_.lanes; ++lane) {
         picks[lane] = {(first + lane) % sources.size(), static_cast<int>((first + lane) / count.value)};
       }
-      frame_.builder.store(store.view, base + first, pick_lanes(sources, picks), {}, block_hints(sources[0].element()));
+      block.push_back(pick_lanes(sources, picks));
     }
+    Scope corner = first_row_.at(column_axis, frame_.index(0));
+    store_block(store.view, first_position(corner, store.position), block);
     return true;
+  }
+
+  /// The threads of a group first exchange their vectors, so that neighbours write neighbouring ones. Parts of a sector
+  /// that arrive apart each cost the cache a whole write.
+  void store_block(kir::MemoryId view, Value base, const std::vector<Value>& block) {
+    kir::Builder& builder = frame_.builder;
+    const int lanes = step_.lanes;
+    const int count = static_cast<int>(block.size());
+    const kir::AccessHints hints = block_hints(block[0].element());
+    if (frame_.schedule.runs_on_cores()) {
+      for (int k = 0; k < count; ++k) builder.store(view, base + k * lanes, block[k]);
+      return;
+    }
+    const int pitch = frame_.schedule.threads * lanes;
+    const kir::MemoryId exchange = frame_.scratch(block[0].element(), std::int64_t{pitch} * count);
+    const Value own = frame_.thread() * (count * lanes);
+    for (int k = 0; k < count; ++k) builder.store(exchange, own + k * lanes, block[k], {}, hints);
+    builder.barrier();
+    for (int k = 0; k < count; ++k) {
+      const Value place = frame_.thread() * lanes + k * pitch;
+      builder.store(view, base - own + place, builder.load(exchange, place, lanes, {}, hints), {}, hints);
+    }
   }
 
   Frame& frame_;
@@ -203,11 +227,14 @@ void build_short_rows(Frame& frame) {
   group.hoist(0);
   const StepBody body = [&](const Step& step) { ShortRows(frame, group, step).build(); };
   if (frame.schedule.runs_on_cores()) return sweep(frame, share.row_begin, share.row_end, body);
-  const int lanes = frame.schedule.lanes;
-  const Value first = share.row_begin + frame.thread() * lanes;
+  const Schedule& schedule = frame.schedule;
   frame.builder.if_(
-      first + lanes <= share.row_end, [&] { body({first, lanes}); },
-      [&] { frame.builder.for_(first, share.row_end, 1, [&](Value row) { body({row, 1}); }); });
+      equal(share.row_end - share.row_begin, schedule.threads * schedule.lanes),
+      [&] { body({share.row_begin + frame.thread() * schedule.lanes, schedule.lanes}); },
+      [&] {
+        frame.builder.for_(share.row_begin + frame.thread(), share.row_end, schedule.threads,
+                           [&](Value row) { body({row, 1}); });
+      });
 }
 
 }  // namespace accy::jit
