@@ -48,15 +48,13 @@ void BoundCall::bind_generic(const jit::Tuning& tuning, std::optional<jit::Plan>
   std::shared_ptr<const Variant> variant = part_.find_variant(plan);
   // The stand-in adds in another order, so a reproducible call waits for its own variant.
   if (const auto stand_in = variant || options_.reproducible ? nullptr : part_.stand_in()) {
-    site_->build_generic(arguments_);
     if (!generic_) {
       const Recipe general{part_.form(), arguments_, options_or_default(nullptr), {}, jit::Fit::any_layout};
       const jit::Plan general_plan = general.plan();
-      if (general_plan.key != stand_in->key)
-        fail(ErrorCode::internal, part_.label(), "the stand-in does not fit this layout");
-      generic_.emplace(signature, general_plan, stand_in);
+      if (general_plan.key == stand_in->key) generic_.emplace(signature, general_plan, stand_in);
     }
-    return;
+    // Should the stand-in ever not fit, waiting for the compiler is better than failing.
+    if (generic_) return site_->build_generic(arguments_);
   }
   if (!variant) variant = part_.variant(recipe, plan, "the first call with this layout");
   site_->note_generic(*variant);
