@@ -64,7 +64,7 @@ def main() -> int:
     work = [str(word) for word in (folder, 0 if options.compile_only else options.rounds, options.steps, *PROMPT)]
     peer = [sys.executable, str(HERE / "torch_side.py"), options.devices[0], *work]
     if options.compile_only:
-        return subprocess.run(peer, env=env | {"TORCHINDUCTOR_COMPILE_THREADS": "4"}, check=False).returncode
+        return subprocess.call(peer, env=env | {"TORCHINDUCTOR_COMPILE_THREADS": str(options.threads)})
 
     texts = set()
 

@@ -51,6 +51,6 @@ int main() {
   report("With width 7 again", 7);
   std::printf("\n%s\n", hot.c_str());
 
-  // A GPU divides so quickly that the wait may be too short for a compilation to pay.
+  // A GPU divides so quickly that new code may not be worth building, or may lose its trial.
   check(bucket.stats(dev).specialized_launches > 0 || dev.backend() != Backend::cpu, "a hot kernel is specialized");
 }

@@ -12,10 +12,8 @@ namespace {
 
 using namespace accy;
 
-using Position = In<std::int64_t, 0>;
-
 constexpr auto embed = kernel<"embed(tokens, first, token_vectors, position_vectors)">(
-    [](In<Token, 1> tokens, Position first, In<float, 2> token_vectors, In<float, 2> position_vectors) {
+    [](In<Token, 1> tokens, In<std::int64_t, 0> first, In<float, 2> token_vectors, In<float, 2> position_vectors) {
       return tabulate({tokens.shape(0), token_vectors.shape(1)},
                       [&](Index i, Index j) { return token_vectors(tokens(i), j) + position_vectors(first + i, j); });
     });
@@ -39,12 +37,12 @@ constexpr auto add_linear = kernel<"add_linear(x, weights, bias, total)", Math::
 /// Only a Group kernel can write at a position that the host does not know.
 constexpr int copiers = 256;
 constexpr auto remember = kernel<"remember(rows, first, cache)">(
-    [](Group<copiers> g, In<float, 2> rows, Position first, InOut<float, 2> cache) {
+    [](Group<copiers> g, In<float, 2> rows, In<std::int64_t, 0> first, InOut<float, 2> cache) {
       cache.at(first + g.group_id(1), g.global_id(0)) = rows(g.group_id(1), g.global_id(0));
     });
 
 constexpr auto attend = kernel<"attend(queries, keys, values, first, mixed)", Math::fast>(
-    [](In<float, 3> queries, In<float, 3> keys, In<float, 3> values, Position first, Out<float, 3> mixed) {
+    [](In<float, 3> queries, In<float, 3> keys, In<float, 3> values, In<std::int64_t, 0> first, Out<float, 3> mixed) {
       const auto seen = tabulate({queries.shape(1), keys.shape(1)}, [&](Index i, Index j) { return j <= first + i; });
       mixed = attention(queries, keys, values, seen);
     });
@@ -54,7 +52,7 @@ constexpr auto score = kernel<"score(x, token_vectors, logits)", Math::fast>(
 
 /// The greatest of the scores, once each has had Gumbel noise added, is a sample from their softmax.
 constexpr auto choose = kernel<"choose(logits, temperature, seed, position, token)">(
-    [](In<float, 1> logits, Scalar<float> temperature, Scalar<std::uint64_t> seed, Position position,
+    [](In<float, 1> logits, Scalar<float> temperature, Scalar<std::uint64_t> seed, In<std::int64_t, 0> position,
        Out<Token, 1> token) {
       const auto uniform = tabulate(
           logits.shape(), [&](Index i) { return random_uniform_at<float>(seed, position * logits.shape(0) + i); });
@@ -90,7 +88,16 @@ Generator::Generator(Model model, std::span<const Token> prompt, Sampling sampli
 Token Generator::next() {
   if (!has_next()) throw std::runtime_error("the model's context is full");
   const std::int64_t window = std::min((length_ + block - 1) / block * block, model_.config.context);
-  read(length_ == prompt_.size() ? prompt_ : token_, window);
+  const Device device = token_.device();
+  if (length_ == prompt_.size()) {
+    read(prompt_, window);
+  } else if (device.backend() == Backend::cpu) {
+    read(token_, window);
+  } else {
+    // A step is about a hundred short launches, which a GPU can take as one. A new window needs a new recording.
+    if (!step_ || length_ % block == 1) step_ = capture(device, [&] { read(token_, window); });
+    step_->replay();
+  }
   ++length_;
   return token_.item();
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include <accy/accy.hpp>
+#include <accy/interop/capture.hpp>
 
 #include "model.hpp"
 
@@ -44,6 +46,7 @@ class Generator {
   accy::Tensor<std::int64_t, 0> cached_;
   std::vector<Matrix> caches_;  ///< For each layer, a row of keys and then values for each position.
   Vector logits_;
+  std::optional<accy::Recording> step_;  ///< Of `read`, for one token and the present window.
 };
 
 }  // namespace gpt2
