@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include <accy/dsl/arguments.hpp>
 #include <accy/interop/eigen.hpp>
 #include <accy/interop/span.hpp>
 #include <accy/runtime/views.hpp>
@@ -52,6 +53,12 @@ struct Matrix {
 template <class X>
 concept Borrowable = requires(Device cpu) { borrow(cpu, std::declval<X>()); };
 static_assert(Borrowable<Ints&> && Borrowable<std::span<int>> && !Borrowable<Ints> && !Borrowable<std::vector<bool>&>);
+
+// As a kernel's argument, only a contiguous vector of Eigen's may go without `borrow`.
+static_assert(detail::HostRange<Ints> && detail::HostRange<int[2]> && detail::HostRange<const Eigen::VectorXi> &&
+              detail::HostRange<Eigen::MatrixXi::ColXpr>);
+static_assert(!detail::HostRange<Eigen::MatrixXi::RowXpr> && !detail::HostRange<Eigen::MatrixXi::BlockXpr> &&
+              !detail::HostRange<const Eigen::Map<Eigen::VectorXi, 0, Eigen::InnerStride<>>>);
 
 template <class Action>
 auto misfits(Action action) {

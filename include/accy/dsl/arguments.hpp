@@ -31,8 +31,12 @@ namespace accy::detail {
 /// Throws `invalid_argument` for a host number that does not fit the type of that scalar.
 [[noreturn]] ACCY_EXPORT void refuse_number(const ir::ProgramView& program, std::size_t scalar, DType given, Bits bits);
 
+/// Eigen's matrices and strided vectors have `data` and `size` too, which do not say where their elements are.
 template <class X>
-concept HostRange = requires(X& range) {
+concept StridedByEigen = X::IsVectorAtCompileTime == 0 || X::InnerStrideAtCompileTime != 1;
+
+template <class X>
+concept HostRange = !StridedByEigen<X> && requires(X& range) {
   requires std::is_pointer_v<decltype(std::data(range))>;
   std::size(range);
 };
