@@ -79,7 +79,9 @@ std::optional<ThinProduct> as_thin_product(const Stage& stage, const ScheduleCon
   const std::int64_t columns = extent_of(stage, axes->columns).value;
   if (columns <= most_rows && extent_of(stage, axes->rows).value > 4 * columns) std::swap(axes->rows, axes->columns);
   const std::int64_t count = rows_together(stage.axes[axes->rows.back()].extent.value);
-  if (count == 1) return std::nullopt;
+  // A thread that took a whole tiny matrix would write parts of sectors, which costs more than the loads that it saves.
+  const bool is_tiny = extent_of(stage, axes->columns).value <= 4 && extent_of(stage, axes->depth).value <= 8;
+  if (count == 1 || is_tiny) return std::nullopt;
   ThinProduct thin{unrolled(stage, *axes, count), context};
   // A team has many sums to combine, so its pieces are as long as will still fill the device.
   if (context.tuning.waves == 0) thin.context.tuning.waves = 4;

@@ -101,8 +101,14 @@ TEST(Stencils, ARadiusFromAScalarBoundsTheInterior) {
   EXPECT_EQ(plan.key, plan_of(body, {sized({9000})}, {6}).key);
 }
 
-TEST(Staging, ADearProducerIsStoredUnlessFewOfItsElementsAreRead) {
-  EXPECT_EQ(plan_of([](In<float, 2> x) { return box(pow(x, x)); }, {image}).steps.size(), 2);
+TEST(Staging, ADearProducerIsStagedOrStoredUnlessFewOfItsElementsAreRead) {
+  const auto window = [](In<float, 2> x) { return box(pow(x, x)); };
+  const jit::Plan staged = plan_of(window, {image});
+  ASSERT_EQ(staged.steps.size(), 1);
+  EXPECT_EQ(staged.steps[0].blueprint.schedule.tiles.size(), 2);
+  EXPECT_EQ(staged.temporary_bytes, 0);
+  // Too few tiles would leave the device idle.
+  EXPECT_EQ(plan_of(window, {sized({100, 200})}).steps.size(), 2);
   const auto sample = [](In<float, 2> x, In<int, 1> rows) { return take(pow(x, x), rows, axis<0>); };
   EXPECT_EQ(plan_of(sample, {image, sized({100})}).steps.size(), 1);
   EXPECT_EQ(plan_of(sample, {image, sized({100'000})}).steps.size(), 2);
