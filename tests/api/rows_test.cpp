@@ -121,5 +121,17 @@ TEST_P(Rows, ObeyTheRowSchedule) {
                      [] { (void)row_softmax<Math::exact>.with({.row_schedule = "4x1024=0"}); }));
 }
 
+TEST_P(Rows, EachUnrolledStepFindsItsOwnLineOfASlice) {
+  constexpr int lines = 700;
+  std::vector<int> values(2 * lines * 12);
+  std::vector<int> totals(2);
+  for (int k = 0; k < std::ssize(values); ++k) {
+    values[k] = k * k % 1009;
+    if (k % 12 < 8) totals[k / (lines * 12)] += values[k];
+  }
+  const auto part = slice(tensor(dev(), values, {2, lines, 12}), axis<2>, 0, 8);
+  EXPECT_EQ(eval(sum(part, axis<1, 2>)).to_vector(), totals);
+}
+
 }  // namespace
 }  // namespace accy::testing

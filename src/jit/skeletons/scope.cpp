@@ -11,7 +11,7 @@ namespace {
 /// The steps of an unrolled loop then share one address, and differ in an offset that costs no instruction.
 std::pair<Value, std::int64_t> without_constant(Value position) {
   const kir::Instruction& sum = (*position.builder)[position];
-  if (sum.kind != kir::Kind::compute || sum.op != ir::Op::add) return {position, 0};
+  if (sum.kind != kir::Kind::compute || sum.op != ir::Op::add || position.lanes() > 1) return {position, 0};
   const auto bits = Value{position.builder, sum.operands[1]}.constant();
   if (!bits) return {position, 0};
   return {{position.builder, sum.operands[0]}, integer_value(position.element(), *bits)};
@@ -81,8 +81,11 @@ Value Scope::evaluate(TermId id) {
     case TermKind::scalar: return builder.argument(term.dtype, static_cast<std::uint32_t>(term.payload));
     case TermKind::position:
       return term.summands.empty() ? frame_.size(term.amount, DType::i64) : builder.cast(position(id), DType::i64);
-    case TermKind::quotient:
-      return frame_.divide(term.uniform ? address(term.operands[0]).first : position(term.operands[0]), term.amount);
+    case TermKind::quotient: {
+      if (!term.uniform) return frame_.divide(position(term.operands[0]), term.amount);
+      const Address lanes = address(term.operands[0]);
+      return frame_.divide(lanes.first + lanes.offset, term.amount);
+    }
     case TermKind::load: return load(term);
     case TermKind::bounded:
     case TermKind::inside: return bounded(term);
