@@ -45,8 +45,8 @@ TEST(Manual, ViewsOfAnOutputAreWritten) {
   EXPECT_EQ(y, (std::vector<float>{0, 3, 5}));
 }
 
-constexpr auto decode = kernel<"decode(q, keys, values, n)">(
-    [](In<bf16, 4> q, In<bf16, 4> keys, In<bf16, 4> values, Scalar<int> n) {
+constexpr auto decode =
+    kernel<"decode(q, keys, values, n)">([](In<bf16, 4> q, In<bf16, 4> keys, In<bf16, 4> values, Scalar<int> n) {
       return attention(q, slice(keys, axis<2>, 0, n), slice(values, axis<2>, 0, n));
     });
 
@@ -56,10 +56,8 @@ TEST(Manual, DecodingSeesOnlyTheFilledPartOfACache) {
   EXPECT_EQ(static_cast<float>(decode(q, values, values, 2).item()), 2);
 }
 
-constexpr auto unit_rows =
-    kernel<"unit_rows(x, bias, y)", Math::fast>([](In<float, 2> x, In<float, 1> bias, Out<float, 2> y) {
-      y = x / sqrt(sum(x * x, axis<1>, keepdims)) + bias;
-    });
+constexpr auto unit_rows = kernel<"unit_rows(x, bias, y)", Math::fast>(
+    [](In<float, 2> x, In<float, 1> bias, Out<float, 2> y) { y = x / sqrt(sum(x * x, axis<1>, keepdims)) + bias; });
 
 TEST(Manual, AKernelIsExplainedAndDrawn) {
   const auto x = zeros<float>(default_device(), {8, 32}), y = x.copy();

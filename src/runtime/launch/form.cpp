@@ -50,8 +50,8 @@ jit::Plan Recipe::plan(jit::Dump& dump, std::string* account) const {
                                      .tuning = assumptions.tuning,
                                      .checks_indices = is_on(jit::Variable::check),
                                      .libraries = options.allows_vendor() ? &form.compiler : nullptr};
-  return make_plan(form.written, extraction()->program, with_fixed_extents(arguments, assumptions.facts), context,
-                   dump, account);
+  return make_plan(form.written, extraction()->program, with_fixed_extents(arguments, assumptions.facts), context, dump,
+                   account);
 }
 
 jit::Attributes Recipe::attributes() const {
