@@ -153,7 +153,7 @@ void hold_clocks() {
 
 int main(int count, char** arguments) try {
   bench::AccyMachine machine(count > 1 ? device(arguments[1]) : default_device());
-  if (count > 1 && std::string_view(arguments[1]).starts_with("vulkan") && !getenv("X_NOHOLD")) hold_clocks();
+  if (count > 1 && std::string_view(arguments[1]).starts_with("vulkan")) hold_clocks();
   using Integers = Tensor<int, 1>;
   using Keys = Tensor<std::uint32_t, 1>;
   const auto scaled_add = [](const auto& x, const auto& y) { saxpy(bench::saxpy_scale, x, y); };

@@ -17,6 +17,7 @@ import report
 import sides
 import sweep
 import workloads
+from program import Program, Result, take_turns
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 GPU_CACHE_BYTES = 128 << 20  # No smaller than the L2 cache of any GPU that is measured.
@@ -38,13 +39,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--cache", type=Path, default=BUILD / "peers", help="the folder for compiled peers, which may be kept")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
     add("--seconds", type=float, default=0.12, help="to spend timing each side of each case; a sixth in the sweep")
+    add("--turns", type=int, default=1, help="of each side at each case, for a machine whose speed changes")
     add("--seed", type=int, default=0, help="of the sweep's shapes and layouts")
     add("--scaling", action="store_true", help="time accy's CPU side on 1, 2, 4 and so on up to --threads threads")
     add("--shrink", type=int, default=1, metavar="N", help="divide sizes by N squared, to try the benchmarks quickly")
     add("--compile-only", action="store_true", help="fill the folder for compiled peers, and time nothing")
     arguments = parser.parse_args()
-    if min(arguments.threads, arguments.seconds, arguments.shrink) <= 0:
-        parser.error("--threads, --seconds and --shrink must be positive")
+    if min(arguments.threads, arguments.seconds, arguments.turns, arguments.shrink) <= 0:
+        parser.error("--threads, --seconds, --turns and --shrink must be positive")
     if arguments.scaling and arguments.kind != "cpu":
         parser.error("--scaling is for the CPU")
     return arguments
@@ -124,34 +126,50 @@ def progress(what: str) -> None:
     print(f"[{time.monotonic() - STARTED:5.1f} s] {what}", file=sys.stderr, flush=True)
 
 
+def end_turn(record: report.Record, side: sides.Side, program: Program, result: Result, is_last: bool) -> bool:
+    """Notes what the program has said of itself. False if the side is accy's, and failed."""
+    if program.missing:
+        record["missing"][side.name] = program.missing
+    if program.version:
+        record["versions"][side.name] = program.version
+    status, complaints = program.close() if is_last else (0, "")
+    if not side.name.startswith("accy"):
+        return True
+    if complaints:
+        print(complaints[-4000:], file=sys.stderr)
+    return not ("failure" in result or program.missing or status)
+
+
 def measure(
     record: report.Record,
     chosen: list[sides.Side],
     cases: list[workloads.Case],
     roofs: dict[str, workloads.Case],
     env: dict[str, str],
+    turns: int,
     save: Callable[[], None],
 ) -> bool:
     """Fills in the record, and says whether accy's sides all ran and were right."""
     entries = record["cases"] | {case.name: record["roofs"][what] for what, case in roofs.items()}
     cases = cases + [case for case in roofs.values() if case not in cases]
-    sound = True
-    for side in chosen:
-        troubles = 0
-        saved = time.monotonic()
-        for case, result in sides.run(side, cases, env):
-            entries[case.name]["sides"][side.name] = result
-            troubles += "failure" in result
-            if time.monotonic() > saved + 2:  # A run that is cut short keeps most of what it has.
+    record["missing"] |= {side.name: side.missing for side in chosen if side.missing}
+    programs = [(side, Program(side.command, env), side.share_of(cases)) for side in chosen if not side.missing]
+    sound, saved = True, time.monotonic()
+    try:
+        for case in cases:
+            serving = [(side, program, share) for side, program, share in programs if case in share]
+            results = take_turns([program for _, program, _ in serving], case, turns)
+            entries[case.name]["sides"] |= {side.name: each for (side, _, _), each in zip(serving, results) if each}
+            for (side, program, share), result in zip(serving, results):
+                sound &= end_turn(record, side, program, result, case is share[-1])
+            if time.monotonic() > saved + 5:  # A run that is cut short keeps most of what it has.
                 save()
                 saved = time.monotonic()
-        if side.missing:
-            record["missing"][side.name] = side.missing
-        if side.version:
-            record["versions"][side.name] = side.version
-        save()
-        sound &= not (side.name.startswith("accy") and (troubles or side.missing))
-        progress(f"{side.name}: {side.missing or f'done, {troubles} failed'}")
+                progress(case.name)
+    finally:
+        for _, program, _ in programs:
+            program.close()
+    save()
     return sound
 
 
@@ -189,7 +207,10 @@ def main() -> int:
         for side in chosen:
             progress(f"{side.name}: {side.missing or 'ready'}")
         return int(any(side.missing for side in chosen))
-    sound = [measure(each, chosen, cases, roofs, sides.environment(each["threads"], cache), save) for each in records]
+    sound = [
+        measure(each, chosen, cases, roofs, sides.environment(each["threads"], cache), options.turns, save)
+        for each in records
+    ]
     print(table(subject), end="")
     return int(not all(sound))
 

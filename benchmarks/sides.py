@@ -1,4 +1,4 @@
-"""Builds and runs the sides of a comparison, each a program that answers cases on its standard input."""
+"""The sides of a comparison, and how each is built."""
 
 import hashlib
 import importlib.util
@@ -6,21 +6,16 @@ import os
 import platform
 import subprocess
 import sys
-import tempfile
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Iterator
 
+from program import Program
 from workloads import SWEEP, Case
 
 HERE = Path(__file__).resolve().parent
 CXX = os.environ.get("CXX", "g++")
-CASE_TIMEOUT = 120  # Seconds.
 CASES_PER_WORKER = 32  # Fewer of the sweep's cases compile in the time that it takes to open a GPU.
-
-Result = dict[str, float | str]
 
 
 @dataclass
@@ -31,9 +26,8 @@ class Side:
     build: list[list[str]] = field(default_factory=list)
     # The groups of workloads that it serves, if not all.
     groups: tuple[str, ...] = ()
-    # Why it cannot run, once that is known.
+    # Why it is not there or could not be built.
     missing: str = ""
-    version: str = ""
 
     def share_of(self, cases: list[Case]) -> list[Case]:
         return [case for case in cases if not self.groups or case.group in self.groups]
@@ -71,7 +65,9 @@ def _halide_peer(cache: Path) -> Side:
     side = _cpu_peer("Halide", "algorithms", "halide/main", cache, [f"-I{folder}"], [*map(str, archives), "-ldl"])
     if not all(archive.exists() for archive in archives):
         generator = str(cache / "halide_pipelines")
-        build = [CXX, "-std=c++17", "-idirafter", "/usr/include/halide14", str(source), "-lHalide14", "-o", generator]
+        headers = max(Path("/usr/include").glob("halide[0-9]*"), default=Path("/usr/include/halide"))
+        library = f"-l{headers.name.capitalize()}"
+        build = [CXX, "-std=c++20", "-idirafter", str(headers), str(source), library, "-o", generator]
         side.build[:0] = [build, [generator, str(folder)]]
     return side
 
@@ -159,8 +155,10 @@ def prepare(sides: list[Side], cases: list[Case], jobs: int, cache: Path, env: d
             side.missing = failure or "".join(job.result() for job in harness) or _attempt(link_step)
 
         def precompile(side: Side, share: list[Case]) -> None:
-            untimed = [replace(case, seconds=0) for case in share]
-            list(run(Side(side.name, side.command), untimed, env | {"OMP_WAIT_POLICY": "passive"}))
+            program = Program(side.command, env | {"OMP_WAIT_POLICY": "passive"})
+            for case in share:
+                program.ask(replace(case, seconds=0))
+            program.close()
 
         started = [pool.submit(build, side) for side in built]
         for side in sides:
@@ -175,54 +173,3 @@ def prepare(sides: list[Side], cases: list[Case], jobs: int, cache: Path, env: d
     # The workers tuned Triton's kernels on a GPU that they shared. The timed run must tune them again, alone.
     for choice in cache.glob("inductor/**/*.best_config"):
         choice.unlink()
-
-
-def _ask(side: Side, process: subprocess.Popen[str], case: Case) -> list[str] | None:
-    """The words of the answer, or None if the program died or hung."""
-    assert process.stdin and process.stdout
-    watchdog = threading.Timer(CASE_TIMEOUT, process.kill)
-    watchdog.start()
-    try:
-        os.write(process.stdin.fileno(), f"{case.to_line()}\n".encode())
-        for line in process.stdout:
-            kind, _, rest = line.strip().partition(" ")
-            if kind == "version":
-                side.version = rest
-            if kind == "result":
-                return rest.split()
-    except BrokenPipeError:
-        pass
-    finally:
-        watchdog.cancel()
-    return None
-
-
-def run(side: Side, cases: list[Case], env: dict[str, str]) -> Iterator[tuple[Case, Result]]:
-    """A program that dies loses one case and is started again. One that exits with an error at once is missing."""
-    cases = side.share_of(cases)
-    waiting = list(cases)
-    while waiting and not side.missing:
-        with tempfile.TemporaryFile("w+", errors="replace") as log:
-            pipe = subprocess.PIPE
-            try:
-                process = subprocess.Popen(side.command, stdin=pipe, stdout=pipe, stderr=log, text=True, env=env)
-            except OSError as error:
-                side.missing = str(error)
-                return
-            with process:
-                while waiting and (words := _ask(side, process, waiting[0])):
-                    case = waiting.pop(0)
-                    if words[0] == "timed":
-                        yield case, {"nanoseconds": float(words[1]), "error": float(words[2])}
-                    elif words[0] == "failed":
-                        yield case, {"failure": " ".join(words[1:])}
-            log.seek(0)
-            complaints = log.read().strip()
-        if complaints and (side.name.startswith("accy") or waiting):
-            print(complaints[-4000:], file=sys.stderr)
-        if waiting:
-            reason = f"ended with status {process.returncode}: {complaints.rpartition(chr(10))[2]}"
-            if process.returncode > 0 and len(waiting) == len(cases):
-                side.missing = reason
-            else:
-                yield waiting.pop(0), {"failure": reason}

@@ -278,6 +278,7 @@ def main() -> None:
             reply = answer(Case.from_line(line), device, mode)
         except Exception as error:  # One case must not lose the rest.
             reply = "failed " + " ".join(f"{type(error).__name__}: {error}".split())[:300]
+        torch.cuda.empty_cache()  # The other sides need the memory.
         print("result", reply, flush=True)
 
 

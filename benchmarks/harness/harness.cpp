@@ -104,10 +104,6 @@ std::vector<Buffers> make_sets(Machine& machine, const Case& which) {
   std::vector<Buffers> sets(which.sets);
   for (const Operand& operand : which.operands) {
     const std::int64_t count = operand.words();
-    if (!machine.is_host() && getenv("X_FAST")) {
-      for (Buffers& set : sets) set.push_back(machine.allocate(count));
-      continue;
-    }
     if (!machine.is_host()) fill(staging(count), operand);
     for (Buffers& set : sets) {
       set.push_back(machine.allocate(count));
@@ -218,7 +214,7 @@ std::string answer(Machine& machine, const Implementations& implementations, con
   for (const Buffers& set : sets) launches.push_back(implementation->second(which, set));
   if (!launches.front()) return "absent";
   launches.front()();
-  const double error = getenv("X_FAST") ? 0 : check(machine, which, sets.front());
+  const double error = check(machine, which, sets.front());
   return (std::ostringstream() << "timed " << median_nanoseconds(machine, launches, which) << ' ' << error).str();
 }
 
@@ -246,7 +242,7 @@ void Machine::release_all() {
 }
 
 void serve(Machine& machine, const Implementations& implementations) {
-  for (std::string line; std::getline(std::cin, line); machine.release_all()) {
+  for (std::string line; std::getline(std::cin, line);) {
     std::string reply;
     try {
       reply = answer(machine, implementations, parse(line));
@@ -254,6 +250,7 @@ void serve(Machine& machine, const Implementations& implementations) {
       reply = std::string("failed ") + error.what();
       std::replace(reply.begin(), reply.end(), '\n', ' ');
     }
+    machine.release_all();
     std::cout << "result " << reply << '\n' << std::flush;
   }
 }

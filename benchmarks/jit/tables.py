@@ -1,17 +1,18 @@
 """Turns the record of the JIT's benchmarks into Markdown."""
 
+import sys
+from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
+
+sys.path.append(str(Path(__file__).resolve().parent.parent))
+from report import table
 
 Record = dict[str, Any]
 
 
 def plot_name(device: str) -> str:
     return f"jit-{device.replace(':', '-')}.svg"
-
-
-def _table(header: list[str], rows: list[list[str]]) -> list[str]:
-    return [*(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), ""]
 
 
 def _first_call(runs: Record) -> list[str]:
@@ -31,7 +32,7 @@ def _first_call(runs: Record) -> list[str]:
     nvrtc = {kind: any(run["nvrtc_loaded"] for run in runs[kind]) for kind in ("cold", "disk")}
     note = f"; NVRTC {'was' if nvrtc['disk'] else 'not'} loaded" if nvrtc["cold"] else ""
     rows.append(["From the disk cache", f"{disk:.2f}", f"{disk / milliseconds('cold', 'first_ms'):.3f} of cold{note}"])
-    return _table([f"First call of a softmax (median of {len(runs['cold'])})", "ms", ""], rows)
+    return table([f"First call of a softmax (median of {len(runs['cold'])})", "ms", ""], rows)
 
 
 def _specialization(workloads: list[Record]) -> list[str]:
@@ -48,7 +49,7 @@ def _specialization(workloads: list[Record]) -> list[str]:
     mean = geometric_mean(row["generic_ns"] / row["specialized_ns"] for row in workloads)
     rows.append(["Geometric mean", "", "", "", "", f"{mean:.2f}", "", "", ""])
     header = ["Workload", "Generic µs", "Specialized µs", "Constant µs", "Compiled peer µs"]
-    return _table(
+    return table(
         [*header, "Generic / specialized", "Constant / specialized", "Peer / generic", "Specialized after"], rows
     )
 
@@ -70,7 +71,7 @@ def _replay(name: str, replay: Record, memory: Record) -> list[str]:
     fifths = ", ".join(f"{size:.1f}" for size in resident[len(resident) // 5 - 1 :: len(resident) // 5])
     return [
         f"A service's requests of up to {replay['size']:,} elements, for {replay['seconds']} s:\n",
-        *_table([*header, "Compiles", "Disk hits", "Prefetches"], rows),
+        *table([*header, "Compiles", "Disk hits", "Prefetches"], rows),
         f"![Latency over time]({plot_name(name)})\n",
         f"Resident MiB after each fifth of {memory['launches']:,} launches, "
         f"with {memory['compiles']} compiles: {fifths}.\n",
