@@ -20,6 +20,7 @@
 #include <accy/dsl/scans.hpp>
 #include <accy/dsl/scatter.hpp>
 #include <accy/dsl/views.hpp>
+#include <accy/interop/cuda.hpp>
 #include <accy/runtime/device.hpp>
 #include <accy/runtime/error.hpp>
 #include <accy/runtime/queue.hpp>

@@ -81,14 +81,33 @@ class Marker {
   [[nodiscard]] virtual double nanoseconds_since(Marker& earlier) = 0;
 };
 
+/// Memory that a launch may read, or write.
+struct Touch {
+  Address begin = 0;
+  Address end = 0;
+  bool writes = false;
+};
+
 /// Runs work in order, each piece seeing the writes of those before it. Work that has been given is started without
 /// any further call. The CPU's streams return when the work is done.
 class Stream {
  public:
+  explicit Stream(bool overlaps_launches = false) : overlaps_launches(overlaps_launches) {}
   virtual ~Stream() = default;
+
+  const bool overlaps_launches;  ///< Whether it gains from `launch_touching`.
 
   /// Runs 1 to 2^31 - 1 groups. `words` holds the kernel's arguments, and is free on return.
   virtual void launch(const Code& code, std::int64_t groups, std::span<const std::uint64_t> words) = 0;
+  /// The same, for groups that together are too little work to repay handing any to another of the host's threads.
+  virtual void launch_brief(const Code& code, std::int64_t groups, std::span<const std::uint64_t> words) {
+    launch(code, groups, words);
+  }
+  /// The same, for a kernel that uses no other memory. It may run beside earlier launches that cannot tell.
+  virtual void launch_touching(const Code& code, std::int64_t groups, std::span<const std::uint64_t> words,
+                               std::span<const Touch> /*touches*/) {
+    launch(code, groups, words);
+  }
   /// `from` is free on return.
   virtual void upload(Address to, std::span<const std::byte> from) = 0;
   /// Returns when `to` is filled.

@@ -16,6 +16,11 @@ struct LaunchCommand {
   const Code* code = nullptr;
   std::int64_t groups = 0;
   std::vector<std::uint64_t> words;
+  bool brief = false;
+
+  void run(Stream& stream) const {
+    brief ? stream.launch_brief(*code, groups, words) : stream.launch(*code, groups, words);
+  }
 };
 
 /// Of at least one byte.

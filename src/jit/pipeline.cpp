@@ -9,12 +9,12 @@
 #include <limits>
 
 #include "jit/cost.hpp"
+#include "jit/process/stack.hpp"
 #include "jit/schedule/loops.hpp"
 #include "jit/schedule/products.hpp"
 #include "jit/schedule/temporaries.hpp"
 #include "jit/schedule/tiled_stencils.hpp"
 #include "jit/skeletons/skeletons.hpp"
-#include "jit/stack.hpp"
 #include "jit/text.hpp"
 #include "jit/threads/plan.hpp"
 #include "jit/timeline.hpp"
@@ -147,7 +147,6 @@ Binary build_binary(const Blueprint& blueprint, const Compiler& compiler, const 
         blueprint.thread_code ? build_group_kernel(blueprint, compiler.profile()) : build_kernel(blueprint);
     kernel.attributes = attributes;
     if (attributes.contains(symbol_attribute)) kernel.name += text("_", attributes.at(symbol_attribute));
-    kir::verify(kernel);
     return kernel;
   };
   const kir::Kernel kernel = dump.stage("skeleton", build, show);

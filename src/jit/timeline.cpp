@@ -15,9 +15,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "jit/process/exit.hpp"
 #include "jit/settings.hpp"
 #include "jit/text.hpp"
-#include "jit/trace/exit.hpp"
 
 namespace accy::jit::timeline {
 namespace {
@@ -92,7 +92,7 @@ class Writer {
     } catch (const Error&) {
       return;  // The launch is made. A device that is lost says so at its next use.
     }
-    // Asking may submit a batch of commands, so it is not done after every launch.
+    // Asking may submit a batch of commands, so it is done only when another 64 spans are unread.
     if (track.unread.size() % 64 == 0) read(track, most_unread);
   }
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "jit/float_mode.hpp"
 #include "jit/log.hpp"
+#include "jit/process/float_mode.hpp"
 #include "judge/contest.hpp"
 #include "runtime/launch/judged.hpp"
 #include "runtime/survey.hpp"

@@ -36,6 +36,9 @@ double working_epsilon(DType type, Math math) {
 /// At least the gap between `value` and the next.
 double ulp(DType type, double value) { return epsilon(type) * std::abs(value) + float_value(type, 1); }
 
+/// What a sum of `count` products may lose where they are subnormal, and so are rounded to a fixed step.
+double underflow(DType type, double count) { return count * float_value(is_half(type) ? DType::f32 : type, 1); }
+
 /// Where a value is not finite, neither is its bound, and then it must be exact.
 template <class Element>
 Array bounds_for(const Array& value, const Element& element) {
@@ -248,6 +251,7 @@ Bound Tolerances::of_other(NodeId id, const Values& values) const {
   };
   double doubt = doubts_[id];
   double terms = 0;
+  double floor = 0;
   if (is_float(node.dtype) && (node.op == Op::prod || node.op == Op::scatter_add)) {
     // These may work in sequence.
     const Array& parts = values[node.operands[node.op == Op::prod ? 0 : 2]];
@@ -260,9 +264,13 @@ Bound Tolerances::of_other(NodeId id, const Values& values) const {
     // The weights may be rounded to the type of the values.
     const Array& weighed = values[node.operands[1]];
     doubt += epsilon(weighed.dtype);
-    terms = peak_of(weighed) / std::sqrt(std::max<double>(weighed.shape.end()[-2], 1));
+    const double keys = std::max<double>(weighed.shape.end()[-2], 1);
+    terms = peak_of(weighed) / std::sqrt(keys);
+    floor = underflow(weighed.dtype, keys);
   }
-  return rough_bound(values[id], std::max(node.math, program_.math), doubt, terms);
+  Bound rough = rough_bound(values[id], std::max(node.math, program_.math), doubt, terms);
+  if (!rough || floor == 0) return rough;
+  return bounds_for(values[id], [&](std::size_t k) { return at(*rough, k) + floor; });
 }
 
 Bound Tolerances::of_product(NodeId id, const Values& values) const {
@@ -285,7 +293,7 @@ Bound Tolerances::of_product(NodeId id, const Values& values) const {
   const double relative =
       (2 + std::sqrt(count) / 2) * working_epsilon(dtype, Math::exact) + 2 * working_epsilon(dtype, wide.math);
   return bounds_for(values[id], [&](std::size_t k) {
-    return at(most, k) * (1 + relative) - at(terms, k) + ulp(dtype, at(values[id], k));
+    return at(most, k) * (1 + relative) - at(terms, k) + ulp(dtype, at(values[id], k)) + underflow(dtype, count);
   });
 }
 

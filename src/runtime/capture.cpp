@@ -103,7 +103,7 @@ class RecordingState {
     if (baked_) return baked_->run(stream);
     for (const jit::Command& command : capture_.commands) {
       if (const auto* launch = std::get_if<jit::LaunchCommand>(&command)) {
-        stream.launch(*launch->code, launch->groups, launch->words);
+        launch->run(stream);
       } else {
         const auto& copy = std::get<jit::CopyCommand>(command);
         stream.copy(copy.to, copy.from, copy.bytes);

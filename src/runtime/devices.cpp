@@ -8,11 +8,11 @@
 
 #include <accy/runtime/device.hpp>
 
-#include "jit/float_mode.hpp"
 #include "jit/log.hpp"
+#include "jit/process/float_mode.hpp"
+#include "jit/process/gate.hpp"
 #include "jit/settings.hpp"
 #include "jit/text.hpp"
-#include "jit/trace/gate.hpp"
 #include "jit/wording.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/survey.hpp"

@@ -50,6 +50,8 @@ int serve_as_client(const Device& dev, std::string_view job) {
   const KernelStats stats = row_squares.stats(dev);
   std::printf("<compiles %d><disk hits %d>\n%s\n", static_cast<int>(stats.compiles), static_cast<int>(stats.disk_hits),
               row_squares.explain(x, y).text.c_str());
+  // LeakSanitizer cannot inspect a process that has changed its user.
+  if (job == "unprivileged") std::_Exit(std::fflush(stdout));
   return 0;
 }
 

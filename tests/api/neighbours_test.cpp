@@ -43,22 +43,25 @@ TEST_P(Neighbours, AStencilInThreeDimensionsAddsInPlace) {
       return x(i - 1, j, k) + clamped(x)(i, j + 2, k) + wrapped(x)(i, j - 1, k - 3) + x(i, j, k + 1);
     });
   });
-  const int depth = 5;
-  const int rows = 77;
-  const int columns = 301;
-  const std::vector<float> x = noise(int64_t{depth} * rows * columns);
-  const auto at = [&](int i, int j, int k) { return i < 0 || k == columns ? 0.0 : x[(i * rows + j) * columns + k]; };
-  std::vector<double> wanted;
-  for (int point = 0; point < std::ssize(x); ++point) {
-    const int i = point / columns / rows;
-    const int j = point / columns % rows;
-    const int k = point % columns;
-    wanted.push_back(1 + at(i - 1, j, k) + at(i, std::min(j + 2, rows - 1), k) +
-                     at(i, (j + rows - 1) % rows, (k + columns - 3) % columns) + at(i, j, k + 1));
-  }
-  auto y = full<float>(dev(), {depth, rows, columns}, 1.F);
-  diffuse(tensor(dev(), x, {depth, rows, columns}), y);
-  EXPECT_TRUE(all_close(y.to_vector(), wanted, 1e-6));
+  const auto check = [&](int depth, int rows, int columns) {
+    const std::vector<float> x = noise(int64_t{depth} * rows * columns);
+    const auto at = [&](int i, int j, int k) { return i < 0 || k == columns ? 0.0 : x[(i * rows + j) * columns + k]; };
+    std::vector<double> wanted;
+    for (int point = 0; point < std::ssize(x); ++point) {
+      const int i = point / columns / rows;
+      const int j = point / columns % rows;
+      const int k = point % columns;
+      wanted.push_back(1 + at(i - 1, j, k) + at(i, std::min(j + 2, rows - 1), k) +
+                       at(i, (j + rows - 1) % rows, (k + 2 * columns - 3) % columns) + at(i, j, k + 1));
+    }
+    auto y = full<float>(dev(), {depth, rows, columns}, 1.F);
+    diffuse(tensor(dev(), x, {depth, rows, columns}), y);
+    EXPECT_TRUE(all_close(y.to_vector(), wanted, 1e-6)) << columns;
+  };
+  check(5, 77, 301);
+  // The channels of an image.
+  check(9, 301, 3);
+  check(1, 40'001, 2);
 }
 
 }  // namespace

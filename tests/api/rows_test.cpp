@@ -1,6 +1,7 @@
 // Row pipelines: several reductions in one kernel, at every length of row, under every schedule.
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <span>
 
 #include <accy/accy.hpp>
@@ -96,10 +97,35 @@ TEST_P(Rows, OfALargeOutputMayStartAnywhere) {
 }
 
 TEST_P(Rows, RunAlongColumnsToo) {
-  const std::vector<float> data = noise(130 * 700, -8, 8);
-  const auto stored_by_columns = transpose(transpose(tensor(dev(), data, {130, 700})).copy());
-  EXPECT_TRUE(
-      all_close(row_softmax<Math::exact>(stored_by_columns).to_vector(), by_rows(data, 700, softmax_of), 3e-6, 0));
+  constexpr auto running = kernel<"running(x)">([](In<float, 2> x) { return cumulative_sum(x, axis<1>); });
+  const auto sums_of = [](std::span<double> row) { std::partial_sum(row.begin(), row.end(), row.begin()); };
+  // On the CPU these are a tile that is partly full, several tiles, the largest tile, and rows too long for one.
+  for (const auto& [rows, columns] : {std::pair{130, 700}, {5001, 33}, {67, 9001}, {35, 40'003}}) {
+    SCOPED_TRACE(columns);
+    const std::vector<float> data = noise(rows * columns, -8, 8);
+    const auto stored_by_columns = transpose(transpose(tensor(dev(), data, {rows, columns})).copy());
+    EXPECT_TRUE(all_close(row_softmax<Math::exact>(stored_by_columns).to_vector(), by_rows(data, columns, softmax_of),
+                          3e-6, 0));
+    EXPECT_TRUE(all_close(running(stored_by_columns).to_vector(), by_rows(data, columns, sums_of), 1e-5, 100));
+  }
+}
+
+// A CPU reads so long a row at several places in turn.
+TEST_P(Rows, OfGreatLengthCountEachElementOnceAndFindTheFirstPeak) {
+  constexpr auto survey =
+      kernel<"survey(x)">([](In<int, 2> x) { return std::tuple{sum(x, axis<1>), argmax(x, axis<1>)}; });
+  for (const int columns : {32'768, 32'768 + 33, 100'003}) {
+    constexpr int rows = 64;
+    std::vector<int> values(rows * columns, 1);
+    std::vector<std::int64_t> peaks(rows);
+    for (int row = 0; row < rows; ++row) {
+      peaks[row] = columns / 4 - 1 - row * 97;
+      values[row * columns + peaks[row]] = values[row * columns + columns / 2 + 600] = 2;
+    }
+    const auto [totals, places] = survey(tensor(dev(), values, {rows, columns}));
+    EXPECT_EQ(totals.to_vector(), std::vector<int>(rows, columns + 2));
+    EXPECT_EQ(places.to_vector(), peaks);
+  }
 }
 
 TEST_P(Rows, KeepMasksThatCoverWholePieces) {

@@ -106,6 +106,23 @@ TEST_P(Scatter, AddsRowsOfValues) {
   }
 }
 
+TEST_P(Scatter, AddsRowsThatOverlap) {
+  static constexpr int hop = 160;
+  constexpr int frames = 8192;
+  constexpr int length = 400;
+  constexpr auto overlap_add = kernel<"overlap_add(pieces, signal)">([](In<float, 2> pieces, InOut<float, 1> signal) {
+    scatter_add(signal, tabulate(pieces.shape(), [](Index i, Index j) { return i * hop + j; }), pieces);
+  });
+  const std::vector<float> pieces = noise(std::int64_t{frames} * length);
+  std::vector<float> wanted((frames - 1) * hop + length);
+  for (int k = 0; k < frames * length; ++k) wanted[k / length * hop + k % length] += pieces[k];
+  const auto signal = zeros<float>(dev(), {wanted.size()});
+  overlap_add(tensor(dev(), pieces, {frames, length}), signal);
+  // Each element belongs to one core, which takes its values in order. Two cores at one element would change that.
+  const double tolerance = dev().backend() == Backend::cpu ? 0 : 1e-5;
+  EXPECT_TRUE(all_close(signal.to_vector(), std::vector<double>(wanted.begin(), wanted.end()), tolerance));
+}
+
 TEST_P(Scatter, KeepsSubnormalsWhereTheDeviceDoes) {
   if (!dev().profile().supports(Feature::subnormals) || dev().profile().emulated) GTEST_SKIP() << "it flushes them";
   const auto totals = zeros<float>(dev(), {2000});

@@ -10,6 +10,7 @@
 #include <accy/accy.hpp>
 
 #include "support/devices.hpp"
+#include "support/processes.hpp"
 
 namespace accy::testing {
 namespace {
@@ -216,7 +217,14 @@ TEST_P(Speculation, TuneLeavesItsArgumentsAlone) {
   EXPECT_EQ(built(grow.stats(dev())), built(tuned));
 }
 
-TEST(BackgroundWork, SurvivesAForkAndAnExitInTheMiddle) {
+TEST_P(Speculation, TuneLeavesADictatedScheduleAlone) {
+  const auto totals = trace("totals(x)", [](In<int, 1> x) { return cumulative_sum(x, axis<0>); });
+  totals.with({.scan_schedule = "128x4"}).tune(zeros<int>(dev(), {300'000}));
+  EXPECT_EQ(built(totals.stats(dev())), 0);
+}
+
+/// The status of a child that is forked during a build, and exits during another.
+int status_of_busy_child() {
   const Bucket bucket = new_bucket();
   auto keys = full<int>(device("cpu"), {4, 4}, 9);
   (void)bucket.prepare(keys, 2, keys);
@@ -230,8 +238,11 @@ TEST(BackgroundWork, SurvivesAForkAndAnExitInTheMiddle) {
   }
   int status = -1;
   waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+  return status;
 }
+
+// No earlier test may have loaded Mesa, whose exit hook does not survive a fork.
+TEST(BackgroundWork, SurvivesAForkAndAnExitInTheMiddle) { EXPECT_IN_NEW_PROCESS(status_of_busy_child() == 0); }
 
 }  // namespace
 }  // namespace accy::testing

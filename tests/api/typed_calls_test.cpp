@@ -106,6 +106,14 @@ TEST_P(Calls, AnInlineExpressionOwnsItsOperands) {
             (vector<float>{5, 11}));
 }
 
+TEST_P(Calls, AnInlineExpressionKnowsItsShape) {
+  const auto column = zeros<float>(dev(), {3, 1});
+  const auto row = zeros<float>(dev(), {5});
+  EXPECT_EQ((column + row).shape(), (Shape<2>{3, 5}));
+  EXPECT_EQ(slice(transpose(column * row), axis<0>, 1, -2).shape(-2), 2);
+  EXPECT_TRUE(throws(ErrorCode::shape_mismatch, {"[5]"}, [&] { (void)(transpose(column) + row).shape(); }));
+}
+
 TEST_P(Calls, NumbersInAnInlineExpressionAreParameters) {
   const auto x = tensor(dev(), vector<std::int8_t>{1, 2});
   for (const int n : {1, -5}) EXPECT_EQ(eval(where(x > 1, n, x * n)).to_vector(), vector<std::int8_t>(2, n));

@@ -4,6 +4,8 @@
 
 #include <atomic>
 #include <chrono>
+#include <csignal>
+#include <filesystem>
 #include <functional>
 #include <future>
 #include <iostream>
@@ -151,6 +153,23 @@ TEST_P(Process, MayExitWhileOtherThreadsCompile) {
     return true;
   };
   EXPECT_IN_NEW_PROCESS(start_threads());
+}
+
+TEST_P(Process, LeavesSignalsToTheApplicationsThreads) {
+  const auto x = full<int>(dev(), {1}, 7);
+  const auto shift = new_shift().first;
+  shift.prepare(x).get();
+  shift(x);
+  dev().synchronize();
+  int threads = 0;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    const std::string status = contents_of(task.path() / "status");
+    if (!status.starts_with("Name:\taccy-")) continue;
+    ++threads;
+    const std::uint64_t blocked = std::stoull(status.substr(status.find("SigBlk:") + 7), nullptr, 16);
+    EXPECT_NE(blocked & (1U << (SIGTERM - 1U)), 0U) << status.substr(0, status.find('\n'));
+  }
+  EXPECT_GT(threads, 0);
 }
 
 TEST_P(Process, KeepsOnlyTheCpuAfterFork) {

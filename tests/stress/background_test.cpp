@@ -12,8 +12,13 @@
 namespace accy::testing {
 namespace {
 
+/// With a width of 7 the later divisions change nothing. They let a known width win its trial on a busy machine too.
 auto new_divide() {
-  return trace("divide(x, width, y)", [](In<int, 1> x, Scalar<int> width, Out<int, 1> y) { y = x / width; });
+  return trace("divide(x, width, y)", [](In<int, 1> x, Scalar<int> width, Out<int, 1> y) {
+    auto quotient = x / width;
+    for (int rest = 0; rest < 7; ++rest) quotient = (quotient * 7 + rest) / width;
+    y = quotient;
+  });
 }
 
 class Background : public ::testing::Test {

@@ -196,7 +196,7 @@ TEST_P(RuntimeSweep, AFullHeapInWarmWork) {
 }
 
 TEST_P(RuntimeSweep, AFullHeapInColdWork) {
-  sweep({Layer::heap, Trouble::shortage, false}, everyday_work, 53);
+  sweep({Layer::heap, Trouble::shortage, false}, everyday_work);
   sweep({Layer::heap, Trouble::shortage}, everyday_work, 59);
 }
 

@@ -219,7 +219,7 @@ struct SaturateCast {
 
 /// `a += b` writes a place or a tensor, and rebinds a variable.
 template <class A, class Value>
-constexpr auto&& update(A&& a, const Value& value) {
+constexpr auto&& write_back(A&& a, const Value& value) {
   if constexpr (IsPlace<std::remove_cvref_t<A>> || is_tensor<std::remove_cvref_t<A>>) {
     a.assign(value);
   } else {
@@ -249,7 +249,7 @@ constexpr auto saturate_cast(const A& a) {
   template <class A, class B>                                                                       \
     requires detail::Operand<std::remove_cvref_t<A>> && detail::Operands<std::remove_cvref_t<A>, B> \
   constexpr auto&& operator symbol##=(A && a, const B & b) {                                        \
-    return detail::update(static_cast<A&&>(a), a symbol b);                                         \
+    return detail::write_back(static_cast<A&&>(a), a symbol b);                                     \
   }
 ACCY_COMPOUND(+)
 ACCY_COMPOUND(-)

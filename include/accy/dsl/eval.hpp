@@ -38,8 +38,9 @@ struct Replay<Tensor<T, Rank>> {
   }
 };
 
-template <class Operation, class... X>
-struct Replay<Lazy<Operation, X...>> {
+template <class Tag, class... X>
+struct Replay<exposed::Lazy<Tag, X...>> {
+  using Operation = typename Tag::Operation;
   static constexpr std::size_t buffers = (Replay<X>::buffers + ...);
   static constexpr std::size_t scalars = (Replay<X>::scalars + ...);
 
@@ -72,7 +73,7 @@ struct AssignRecipe {
     builder.name = "assign";
     const auto value = Replay<X>::trace(builder);
     const ir::BufferParameter target{"target", ir::BufferRole::out, dtype_of<T>, Rank};
-    Place<T, Rank>(Handle{&builder, builder.declare(target)}).assign(value);
+    exposed::Place<T, Rank>(Handle{&builder, builder.declare(target)}).assign(value);
   }
 };
 
@@ -106,6 +107,21 @@ auto evaluate(const X& x, const CheckedOptions* options) {
     return x;
   }
 }
+
+template <class X>
+struct InferredShape {
+  static auto of(const X& x) {
+    using Recipe = EvalRecipe<Math::exact, X>;
+    using Value = decltype(Replay<X>::trace(std::declval<Builder&>()));
+    static_assert(IsTraced<Value>, "accy: this expression gives a tuple; eval it, and ask a member for its shape");
+    ConstantProgram<Recipe>::vet();
+    Arguments<Replay<X>::buffers, Replay<X>::scalars, Value> arguments;
+    add_leaves<Recipe>(arguments, x);
+    const Call call = arguments.call(ConstantProgram<Recipe>::state(), nullptr, nullptr);
+    infer_result_shapes(call);
+    return shape_in<Value::rank>(call.results[0]);
+  }
+};
 
 template <Math Tier, class Value>
 struct Assign {

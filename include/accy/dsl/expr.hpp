@@ -18,6 +18,9 @@ class Expr;
 
 using Index = Expr<std::int64_t, 0>;
 
+/// For accy's own use. As a base, it lets operators and functions be found by their arguments.
+struct FoundInAccy {};
+
 namespace detail {
 
 struct Handle {
@@ -116,9 +119,11 @@ constexpr auto element_at(Handle array, ir::OutOfRange outside, const Subscript&
   }
 }
 
+namespace exposed {
+
 /// What values and places have in common.
 template <class T, int Rank>
-class Traced {
+class Traced : FoundInAccy {
  public:
   using traced = void;
   using value_type = T;
@@ -152,11 +157,13 @@ class Traced {
   Handle handle;  ///< For accy's own use.
 };
 
+}  // namespace exposed
+
 }  // namespace detail
 
 /// An array value inside a kernel. It is valid only while that kernel's body is being traced.
 template <class T, int Rank>
-class Expr : public detail::Traced<T, Rank> {
+class Expr : public detail::exposed::Traced<T, Rank> {
   template <class X>
   static constexpr detail::Mistake unfit = (detail::IsTraced<X> || detail::Number<X>) && detail::rank_of<X> == Rank &&
                                                    detail::misfit<detail::dtype_of<T>, X> == detail::Mistake::none
@@ -164,14 +171,14 @@ class Expr : public detail::Traced<T, Rank> {
                                                : detail::Mistake::variable_type;
 
  public:
-  constexpr explicit Expr(detail::Handle where) : detail::Traced<T, Rank>(where) {}
-  constexpr Expr(const Expr& other) : detail::Traced<T, Rank>(other.handle) {}
+  constexpr explicit Expr(detail::Handle where) : detail::exposed::Traced<T, Rank>(where) {}
+  constexpr Expr(const Expr& other) : detail::exposed::Traced<T, Rank>(other.handle) {}
 
   /// Takes the present value of an `Out`, an `InOut` or a view of one.
   template <detail::IsTraced X>
     requires(!std::is_base_of_v<Expr, X>)
   constexpr Expr(const X& value) noexcept(noexcept(detail::refuse<unfit<X>, X>()))
-      : detail::Traced<T, Rank>(value.handle) {
+      : detail::exposed::Traced<T, Rank>(value.handle) {
     rebind(value);
   }
 
@@ -212,7 +219,7 @@ class Expr : public detail::Traced<T, Rank> {
   std::uint32_t blocks_before_ = this->handle.builder->blocks;
 };
 
-namespace detail {
+namespace detail::exposed {
 
 /// Memory that a kernel may write. Reading it gives what it holds at that point of the kernel.
 template <class T, int Rank>
@@ -247,13 +254,13 @@ class Place : public Traced<T, Rank> {
   }
 };
 
-}  // namespace detail
+}  // namespace detail::exposed
 
 /// What `at` gives in a Group kernel: an element that can be assigned, read, or given to an atomic operation.
 template <class T>
-class ElementRef : public detail::Place<T, 0> {
+class ElementRef : public detail::exposed::Place<T, 0> {
  public:
-  using detail::Place<T, 0>::Place;
+  using detail::exposed::Place<T, 0>::Place;
   constexpr ElementRef(const ElementRef&) = default;
 
   constexpr const ElementRef& operator=(const ElementRef& value) const { return operator= <ElementRef>(value); }
@@ -264,7 +271,7 @@ class ElementRef : public detail::Place<T, 0> {
   }
 };
 
-namespace detail {
+namespace detail::exposed {
 
 /// A parameter whose elements a Group kernel may write.
 template <class T, int Rank>
@@ -286,13 +293,13 @@ class Indexed : public Place<T, Rank> {
   }
 };
 
-}  // namespace detail
+}  // namespace detail::exposed
 
 /// A view of an `Out` or `InOut`.
 template <class T, int Rank>
-class View : public detail::Place<T, Rank> {
+class View : public detail::exposed::Place<T, Rank> {
  public:
-  using detail::Place<T, Rank>::Place;
+  using detail::exposed::Place<T, Rank>::Place;
   constexpr View(const View&) = default;
 
   constexpr auto operator=(const View& /*value*/) const { refuse_assignment(); }

@@ -14,19 +14,19 @@ namespace accy {
 
 /// An array in workgroup memory, with one extent for each axis. Each group has its own, which starts undefined.
 template <class T, std::int64_t... Extents>
-class Shared : public detail::Indexed<T, sizeof...(Extents)> {
+class Shared : public detail::exposed::Indexed<T, sizeof...(Extents)> {
  public:
   using shared_kind = detail::BufferKind<T, dims<(Extents > 0 ? Extents : dyn - 1)...>, detail::ir::BufferRole::in_out>;
 
-  using detail::Indexed<T, sizeof...(Extents)>::Indexed;
+  using detail::exposed::Indexed<T, sizeof...(Extents)>::Indexed;
   constexpr Shared(const Shared&) = default;
   Shared& operator=(const Shared&) = delete;  // accy: write a Shared array one element at a time, with .at(i) = value
 };
 
 /// A variable that each thread has for itself, and that branches and loops may assign. A copy is another variable.
 template <class T>
-class Var : public detail::Place<T, 0> {
-  using Place = detail::Place<T, 0>;
+class Var : public detail::exposed::Place<T, 0> {
+  using Place = detail::exposed::Place<T, 0>;
 
  public:
   constexpr explicit Var(const Expr<T, 0>& initial)

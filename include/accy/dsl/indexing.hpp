@@ -107,7 +107,7 @@ constexpr std::array<Bound, Rank> to_bounds(const Entry* extents) {
 template <class Operation, std::size_t Rank, class... X>
 auto lazy_with_shape(const Shape<Rank>& shape, const X&... x) {
   return [&]<std::size_t... Axis>(std::index_sequence<Axis...>) {
-    return Lazy<Operation, X..., decltype(std::int64_t{Axis})...>{{{x}..., {shape[Axis]}...}};
+    return detail::defer<Operation>(x..., shape[Axis]...);
   }(std::make_index_sequence<Rank>{});
 }
 

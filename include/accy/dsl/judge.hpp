@@ -14,7 +14,7 @@ Judgement judge(const Kernel<Source, Bound>& kernel, X&&... x) {
 }
 
 /// The device that finishes such a call soonest and agrees with the reference, counting the copies of the inputs to it
-/// and of the outputs back. It judges the devices that have no stored measurement.
+/// and of the outputs back. Unless every device has a stored measurement, it judges them all first.
 template <class Source, class Bound, class... X>
 [[nodiscard]] Device best_device(const Kernel<Source, Bound>& kernel, X&&... x) {
   return detail::KernelAccess::with_call(kernel, detail::best_device_for, x...);

@@ -26,18 +26,44 @@ struct Slots<std::index_sequence<Position...>, X...> : Slot<Position, X>... {
   }
 };
 
+/// eval.hpp defines it, with `of(expression)`.
+template <class X>
+struct InferredShape;
+
+namespace exposed {
+
+/// Unlike the operation itself, a `Tag` among the arguments of a template does not lead a lookup to `detail`.
+template <class Named>
+struct Naming {
+  struct Tag {
+    using Operation = Named;
+  };
+};
+
 /// An inline expression. It owns its operands, so it may outlive the variables that it was made from.
-template <class Operation, class... X>
-struct [[nodiscard]] Lazy {
+template <class Tag, class... X>
+struct [[nodiscard]] Lazy : FoundInAccy {
   using lazy = void;
+
+  /// The shape that `eval` would give, with nothing computed. Throws if the operands' shapes do not fit.
+  [[nodiscard]] auto shape() const { return InferredShape<Lazy>::of(*this); }
+  /// A negative axis counts from the last.
+  [[nodiscard]] std::int64_t shape(int axis) const { return extent_along(axis, shape()); }
 
   template <Number N>
   explicit operator N() const noexcept(noexcept(refuse<Mistake::lazy_value, N>())) {
     return N{};
   }
 
-  Slots<std::index_sequence_for<X...>, X...> operands;
+  Slots<std::index_sequence_for<X...>, X...> operands;  ///< For accy's own use.
 };
+
+}  // namespace exposed
+
+template <class Operation, class... X>
+constexpr auto defer(const X&... x) {
+  return exposed::Lazy<typename exposed::Naming<Operation>::Tag, X...>{{}, {{x}...}};
+}
 
 template <class X>
 concept IsLazy = requires { typename X::lazy; };
@@ -79,7 +105,7 @@ constexpr auto perform(const X&... x) {
   if constexpr (!(Deferred<X> || ...)) {
     return Operation::trace(detail::plain(x)...);
   } else if constexpr (!(IsTraced<X> || ...)) {
-    return Lazy<Operation, X...>{{{x}...}};
+    return detail::defer<Operation>(x...);
   } else {
     detail::first_traced(x...).handle.builder->template refuse<Mistake::tensor_in_kernel, Operation>();
     return detail::plain(detail::first_traced(x...));

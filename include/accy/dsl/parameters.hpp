@@ -46,6 +46,8 @@ struct BufferKind {
                                                     : Mistake::none;
 };
 
+namespace exposed {
+
 /// `Out` and `InOut`, which differ only in whether the buffer may be read first.
 template <class T, auto Extents, ir::BufferRole Role>
 class Output : public Indexed<T, Dims(Extents).rank> {
@@ -66,6 +68,8 @@ class Output : public Indexed<T, Dims(Extents).rank> {
     return *this;
   }
 };
+
+}  // namespace exposed
 
 /// Calls `visit(name, member)` for each member of a struct that is adapted for Hana, in order.
 template <class Struct, class Visitor>
@@ -113,10 +117,10 @@ class In : public Expr<T, detail::Dims(Extents).rank> {
 
 /// A buffer that must be written before it is read.
 template <class T, auto Extents>
-using Out = detail::Output<T, Extents, detail::ir::BufferRole::out>;
+using Out = detail::exposed::Output<T, Extents, detail::ir::BufferRole::out>;
 
 template <class T, auto Extents>
-using InOut = detail::Output<T, Extents, detail::ir::BufferRole::in_out>;
+using InOut = detail::exposed::Output<T, Extents, detail::ir::BufferRole::in_out>;
 
 /// A struct from the host, adapted for Hana, whose members are read as `p[&Params::dt]`.
 template <class T>

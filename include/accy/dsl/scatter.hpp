@@ -66,7 +66,7 @@ struct ScatterRecipe {
     const auto indices = Replay<Indices>::trace(builder);
     const auto values = Replay<Values>::trace(builder);
     const ir::BufferParameter buffer{"target", ir::BufferRole::in_out, dtype_of<T>, Rank};
-    const Place<T, Rank> target(Handle{&builder, builder.declare(buffer)});
+    const exposed::Place<T, Rank> target(Handle{&builder, builder.declare(buffer)});
     target.assign(ScatterAdd::trace(target.value(), indices, values));
   }
 };

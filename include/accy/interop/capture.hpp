@@ -19,6 +19,7 @@ class RecordingState;
 /// A shared handle to recorded work, which keeps its code and its tensors' memory. Dropping one is always safe.
 class ACCY_EXPORT Recording {
  public:
+  /// For accy's own use.
   explicit Recording(std::shared_ptr<detail::RecordingState> state) : state_(std::move(state)) {}
   /// Moving copies, so that no handle is ever empty.
   Recording(const Recording&) = default;

@@ -52,13 +52,6 @@ constexpr bool binds_in(Op op, int operand) {
   return is_binder(op) && (operand == 2 || (op == Op::while_loop && operand == 0));
 }
 
-/// The length of a tuple, or of a list of extents.
-constexpr std::uint32_t member_count(std::span<const Node> nodes, NodeId tuple) {
-  std::uint32_t count = 0;
-  for (; tuple != no_node && nodes[tuple].op != Op::nothing; tuple = nodes[tuple].operands[1]) ++count;
-  return count;
-}
-
 constexpr NodeId member(std::span<const Node> nodes, NodeId tuple, std::uint64_t position) {
   for (; position > 0; --position) tuple = nodes[tuple].operands[1];
   return nodes[tuple].operands[0];

@@ -3,10 +3,13 @@
 
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 namespace accy {
-namespace detail {
+/// Holds the internal types of values that callers get. It has no functions, so a call of the caller's own function
+/// with such a value finds none of accy's internals by its argument.
+namespace detail::exposed {
 
 /// A sign, `ExponentBits` and the rest as fraction. Converts from any number, rounding to nearest even, and to `float`
 /// exactly, which is where arithmetic on it happens.
@@ -57,9 +60,36 @@ class Half {
   std::uint16_t bits_ = 0;
 };
 
-}  // namespace detail
+}  // namespace detail::exposed
 
-using f16 = detail::Half<5>;
-using bf16 = detail::Half<8>;
+using f16 = detail::exposed::Half<5>;
+using bf16 = detail::exposed::Half<8>;
 
 }  // namespace accy
+
+template <int ExponentBits>  // NOLINTNEXTLINE(bugprone-std-namespace-modification): it is for a type of our own.
+class std::numeric_limits<accy::detail::exposed::Half<ExponentBits>> : public std::numeric_limits<float> {
+  using Half = accy::detail::exposed::Half<ExponentBits>;
+  static constexpr bool is_f16 = ExponentBits == 5;
+
+ public:
+  static constexpr bool is_iec559 = false;
+  static constexpr bool has_signaling_NaN = false;
+  static constexpr int digits = 16 - ExponentBits;
+  static constexpr int digits10 = is_f16 ? 3 : 2;
+  static constexpr int max_digits10 = digits10 + 2;
+  static constexpr int max_exponent = 1 << (ExponentBits - 1);
+  static constexpr int min_exponent = 3 - max_exponent;
+  static constexpr int max_exponent10 = is_f16 ? 4 : 38;
+  static constexpr int min_exponent10 = is_f16 ? -4 : -37;
+
+  static constexpr Half min() noexcept { return is_f16 ? 0x1p-14 : 0x1p-126; }
+  static constexpr Half max() noexcept { return is_f16 ? 0x1.ffcp15 : 0x1.fep127; }
+  static constexpr Half lowest() noexcept { return -max(); }
+  static constexpr Half epsilon() noexcept { return 1.0 / (1 << (digits - 1)); }
+  static constexpr Half round_error() noexcept { return 0.5; }
+  static constexpr Half denorm_min() noexcept { return is_f16 ? 0x1p-24 : 0x1p-133; }
+  static constexpr Half infinity() noexcept { return std::numeric_limits<double>::infinity(); }
+  static constexpr Half quiet_NaN() noexcept { return std::numeric_limits<double>::quiet_NaN(); }
+  static constexpr Half signaling_NaN() noexcept { return quiet_NaN(); }
+};

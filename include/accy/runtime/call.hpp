@@ -62,6 +62,8 @@ ACCY_EXPORT std::shared_ptr<KernelState> share_kernel(const ir::ProgramView& pro
 ACCY_EXPORT const CheckedOptions* check_options(const Options& options);
 
 ACCY_EXPORT void launch(const Call& call);
+/// Fills in the shapes of the results, and runs nothing.
+ACCY_EXPORT void infer_result_shapes(const Call& call);
 ACCY_EXPORT std::future<void> prepare(const Call& call);
 ACCY_EXPORT void tune(const Call& call);
 ACCY_EXPORT Explanation explain(const Call& call);

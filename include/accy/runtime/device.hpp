@@ -21,6 +21,7 @@ inline DeviceState& state_of(const Device& device);
 /// A handle to an open device, which stays open as long as the process lasts.
 class ACCY_EXPORT Device {
  public:
+  /// For accy's own use.
   explicit Device(detail::DeviceState& state) : state_(&state) {}
 
   /// What `accy::device` takes.

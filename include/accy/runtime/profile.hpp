@@ -20,9 +20,9 @@ enum class Feature : std::uint8_t {
   fused_multiply_add,
   subnormals,  ///< Keeps f32 and f64 subnormals instead of flushing them to zero.
   f16,
-  tensor_cores,
-  cooperative_matrix,
-  async_copy,
+  tensor_cores,        ///< Multiplies matrices of bf16 and TF32 on them, beside those of f16.
+  cooperative_matrix,  ///< Multiplies matrices of f16 by subgroup, in pieces of the profile's `fragment`.
+  async_copy,          ///< Copies to shared memory while its threads go on.
   atomic_i64,
   atomic_add_f32,
   atomic_add_f64,

@@ -9,6 +9,7 @@
 
 namespace accy {
 
+/// Internal, like `detail`.
 namespace jit {
 class Marker;
 }
@@ -47,6 +48,7 @@ class ACCY_EXPORT Event {
 /// A shared handle to a queue. Work that was given to it still runs after the last handle is dropped.
 class ACCY_EXPORT Queue {
  public:
+  /// For accy's own use.
   explicit Queue(std::shared_ptr<detail::QueueState> state) : state_(std::move(state)) {}
   /// Moving copies, so that no handle is ever empty.
   Queue(const Queue&) = default;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <memory>
 #include <span>
 #include <type_traits>
@@ -46,6 +47,20 @@ constexpr Shape<Rank> row_major_strides(const Shape<Rank>& shape) {
   return strides;
 }
 
+template <std::size_t Rank>
+std::int64_t extent_along(int axis, const Shape<Rank>& shape) {
+  constexpr int rank = Rank;
+  if (axis < -rank || axis >= rank) refuse_axis(axis, shape);
+  return shape.data()[axis < 0 ? axis + rank : axis];
+}
+
+template <int Rank>
+Shape<Rank> shape_in(const ResultRef& result) {
+  Shape<Rank> shape{};
+  for (int k = 0; k < Rank; ++k) shape[k] = result.shape[k];
+  return shape;
+}
+
 /// How the rest of accy reads and makes tensors.
 struct TensorAccess {
   /// Points into `tensor`. Throws for one that is default-constructed or moved from.
@@ -69,8 +84,7 @@ struct TensorAccess {
 
   template <class T, int Rank>
   static Tensor<T, Rank> adopt(const ResultRef& result) {
-    Shape<Rank> shape{};
-    for (int k = 0; k < Rank; ++k) shape[k] = result.shape[k];
+    const Shape<Rank> shape = shape_in<Rank>(result);
     return adopt<T>(result.storage, shape, row_major_strides(shape));
   }
 
@@ -86,11 +100,21 @@ struct TensorAccess {
 };
 
 template <class Range>
-using ElementOf = typename std::iterator_traits<decltype(std::begin(std::declval<const Range&>()))>::value_type;
+using ElementOf = std::iter_value_t<decltype(std::begin(std::declval<Range&>()))>;
 
+/// The elements of a range side by side: in place if they lie so, or else gathered in one pass.
 template <class Range>
-std::size_t count_of(const Range& range) {
-  return static_cast<std::size_t>(std::distance(std::begin(range), std::end(range)));
+auto side_by_side(Range& range) {
+  using T = ElementOf<Range>;
+  using Iterator = decltype(std::begin(range));
+  if constexpr (std::contiguous_iterator<Iterator> && std::sized_sentinel_for<decltype(std::end(range)), Iterator>) {
+    return std::span<const T>(std::begin(range), std::end(range));
+  } else {
+    std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> gathered;
+    if constexpr (requires { std::size(range); }) gathered.reserve(std::size(range));
+    for (const T value : range) gathered.push_back(value);
+    return gathered;
+  }
 }
 
 }  // namespace detail
@@ -157,10 +181,7 @@ class Tensor {
 
   [[nodiscard]] Shape<Rank> shape() const { return shape_; }
   /// A negative axis counts from the last.
-  [[nodiscard]] std::int64_t shape(int axis) const {
-    if (axis < -Rank || axis >= Rank) detail::refuse_axis(axis, shape_);
-    return shape_.data()[axis < 0 ? axis + Rank : axis];
-  }
+  [[nodiscard]] std::int64_t shape(int axis) const { return detail::extent_along(axis, shape_); }
   /// In elements.
   [[nodiscard]] Shape<Rank> strides() const { return strides_; }
   [[nodiscard]] std::int64_t size() const {
@@ -269,30 +290,31 @@ template <class T, std::size_t Rank>
   return zeros<T>(device, detail::to_shape(shape));
 }
 
-/// A copy of a host range, read in row-major order. The range is free on return.
-template <class Range, std::size_t Rank = 0>
-[[nodiscard]] auto tensor(const Device& device, const Range& host, const Shape<Rank>& shape) {
-  using T = detail::ElementOf<Range>;
-  const std::size_t count = detail::count_of(host);
-  detail::check_count("tensor", shape, count);
+namespace detail {
+
+template <class T, class Elements, std::size_t Rank>
+Tensor<T, Rank> uploaded(const Device& device, const Elements& elements, const Shape<Rank>& shape) {
+  check_count("tensor", shape, elements.size());
   auto result = empty<T>(device, shape);
-  if constexpr (std::contiguous_iterator<decltype(std::begin(host))>) {
-    result.copy_from({std::to_address(std::begin(host)), count});
-  } else {
-    const auto gathered = std::make_unique<T[]>(count);
-    T* next = gathered.get();
-    for (const T value : host) *next++ = value;
-    result.copy_from({gathered.get(), count});
-  }
+  upload(TensorAccess::ref(result), std::as_bytes(std::span(elements)));
   return result;
 }
+
+}  // namespace detail
+
+/// A copy of a host range, read once in row-major order. The range is free on return.
+template <class Range, std::size_t Rank = 0>
+[[nodiscard]] auto tensor(const Device& device, Range&& host, const Shape<Rank>& shape) {
+  return detail::uploaded<detail::ElementOf<Range>>(device, detail::side_by_side(host), shape);
+}
 template <class Range, std::size_t Rank>
-[[nodiscard]] auto tensor(const Device& device, const Range& host, const Extent (&shape)[Rank]) {
+[[nodiscard]] auto tensor(const Device& device, Range&& host, const Extent (&shape)[Rank]) {
   return tensor(device, host, detail::to_shape(shape));
 }
 template <class Range>
-[[nodiscard]] auto tensor(const Device& device, const Range& host) {
-  return tensor(device, host, {detail::count_of(host)});
+[[nodiscard]] auto tensor(const Device& device, Range&& host) {
+  const auto elements = detail::side_by_side(host);
+  return detail::uploaded<detail::ElementOf<Range>>(device, elements, Shape<1>{std::ssize(elements)});
 }
 template <class T>
 [[nodiscard]] Tensor<T, 1> tensor(const Device& device, std::initializer_list<T> host) {

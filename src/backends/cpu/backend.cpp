@@ -10,7 +10,7 @@
 #include "backends/cpu/linker.hpp"
 #include "backends/cpu/memory.hpp"
 #include "backends/cpu/workers.hpp"
-#include "jit/float_mode.hpp"
+#include "jit/process/float_mode.hpp"
 #include "jit/text.hpp"
 
 namespace accy::backends {
@@ -55,6 +55,10 @@ class Stream final : public jit::Stream {
     if (groups == 1) return run_groups(linked, words.data(), 0, 1);
     share_out(groups, threads_,
               [&](std::int64_t first, std::int64_t end) { run_groups(linked, words.data(), first, end); });
+  }
+
+  void launch_brief(const jit::Code& code, std::int64_t groups, std::span<const std::uint64_t> words) override {
+    run_groups(static_cast<const LinkedCode&>(code), words.data(), 0, groups);
   }
 
   void upload(jit::Address to, std::span<const std::byte> from) override {

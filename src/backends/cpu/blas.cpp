@@ -8,7 +8,7 @@
 
 #include "backends/cpu/fork.hpp"
 #include "backends/shared_library.hpp"
-#include "jit/float_mode.hpp"
+#include "jit/process/float_mode.hpp"
 
 namespace accy::backends::cpu {
 namespace {

@@ -77,6 +77,9 @@ class Compiler final : public jit::Compiler {
   explicit Compiler(const InstructionSet& instructions) : instructions_(instructions), profile_(probe(instructions)) {
     dialect_.vectors = true;
     dialect_.rounds_f32 = dialect_.rounds_f64 = instructions.rounds_to_integers();
+    dialect_.gathers = instructions.gathers();
+    dialect_.scatters = instructions.scatters();
+    dialect_.narrowest_masked_store = instructions.narrowest_masked_store();
     dialect_.native = [converts_f16 = instructions.converts_f16()](kir::Op op, DType result, DType operand, Math) {
       if (op == kir::Op::cast) return converts_f16 && result == DType::f16 && operand == DType::f32;
       return detail::is_float(operand) && (op == kir::Op::divide || op == kir::Op::sqrt);

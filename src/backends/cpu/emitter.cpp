@@ -1,13 +1,12 @@
-// Emits a kernel's function: its arguments, lanes, memory accesses and control flow.
+// Emits a kernel's function: its arguments, memories, lanes and control flow.
 #include "backends/cpu/emitter.hpp"
 
-#include <algorithm>
 #include <vector>
 
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "backends/cpu/accesses.hpp"
 #include "backends/cpu/arithmetic.hpp"
 #include "jit/text.hpp"
 
@@ -22,20 +21,6 @@ using llvm::BasicBlock;
 using llvm::Value;
 
 constexpr int cache_line = 64;
-constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
-
-llvm::AtomicRMWInst::BinOp atomic_operation(Op op, DType type) {
-  using Atomic = llvm::AtomicRMWInst;
-  switch (op) {
-    case Op::add: return is_float(type) ? Atomic::FAdd : Atomic::Add;
-    case Op::minimum: return is_signed(type) ? Atomic::Min : Atomic::UMin;
-    case Op::maximum: return is_signed(type) ? Atomic::Max : Atomic::UMax;
-    case Op::bit_and: return Atomic::And;
-    case Op::bit_or: return Atomic::Or;
-    case Op::bit_xor: return Atomic::Xor;
-    default: return Atomic::Xchg;
-  }
-}
 
 class Emitter {
  public:
@@ -45,8 +30,7 @@ class Emitter {
         builder_(context_),
         arithmetic_(builder_, instructions),
         vector_bytes_(instructions.vector_bytes()),
-        is_x86_(instructions.is_x86()),
-        streams_(std::ranges::any_of(kernel.code, [&](const Instruction& access) { return bypasses_caches(access); })),
+        accesses_(kernel, instructions, builder_, arithmetic_),
         function_(declare_function(module)) {}
 
   Emitted run() {
@@ -55,9 +39,11 @@ class Emitter {
     for (const Instruction& instruction : kernel_.code) {
       operands_.clear();
       for (const kir::ValueId operand : instruction.operands) operands_.push_back(values_[operand]);
-      values_.push_back(kir::accesses_memory(instruction.kind) ? access(instruction) : translate(instruction));
+      values_.push_back(kir::accesses_memory(instruction.kind)
+                            ? accesses_.emit(instruction, bases_[instruction.memory], operands_)
+                            : translate(instruction));
     }
-    order_streaming_stores();
+    accesses_.order_streaming_stores();
     builder_.CreateRetVoid();
     return {function_, scratch_bytes};
   }
@@ -92,11 +78,6 @@ class Emitter {
     builder_.SetInsertPoint(then_emit_into);
   }
 
-  llvm::LoadInst* invariant(llvm::LoadInst* load) {
-    load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(context_, {}));
-    return load;
-  }
-
   Value* argument(llvm::Type* type, std::uint64_t word) {
     Value* const address = builder_.CreateConstInBoundsGEP1_64(builder_.getInt64Ty(), function_->getArg(words), word);
     return invariant(builder_.CreateLoad(type, address));
@@ -115,94 +96,6 @@ class Emitter {
     return static_cast<std::int64_t>(offset);
   }
 
-  /// Such stores exist only for whole, aligned registers; LLVM would split any other into single words.
-  [[nodiscard]] bool bypasses_caches(const Instruction& access) const {
-    const int bytes = std::min(access.type.lanes * size_of(access.type.element), vector_bytes_);
-    return access.kind == Kind::store && access.streaming && access.operands.size() == 2 && bytes >= 16 &&
-           access.payload >= 16;
-  }
-
-  void order_streaming_stores() {
-    if (streams_ && is_x86_) builder_.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {}, {});
-  }
-
-  Value* load(const Instruction& instruction, Value* address, Value* mask) {
-    const kir::Memory& memory = kernel_.memories[instruction.memory];
-    llvm::Type* const type = arithmetic_.type(instruction.type);
-    const llvm::Align alignment(instruction.payload);
-    if (mask == nullptr) {
-      llvm::LoadInst* const load = builder_.CreateAlignedLoad(type, address, alignment, memory.coherent);
-      return memory.read_only && !memory.coherent ? invariant(load) : load;
-    }
-    mask = as_vector(mask);
-    auto* const vector = llvm::FixedVectorType::get(type->getScalarType(), instruction.type.lanes);
-    Value* const zeros = llvm::Constant::getNullValue(vector);
-    return builder_.CreateBitCast(builder_.CreateMaskedLoad(vector, address, alignment, mask, zeros), type);
-  }
-
-  Value* store(const Instruction& instruction, Value* address, Value* mask) {
-    const llvm::Align alignment(instruction.payload);
-    if (mask != nullptr)
-      return builder_.CreateMaskedStore(as_vector(operands_[1]), address, alignment, as_vector(mask));
-    llvm::StoreInst* const store =
-        builder_.CreateAlignedStore(operands_[1], address, alignment, kernel_.memories[instruction.memory].coherent);
-    if (bypasses_caches(instruction)) {
-      store->setMetadata(llvm::LLVMContext::MD_nontemporal,
-                         llvm::MDNode::get(context_, llvm::ConstantAsMetadata::get(builder_.getInt32(1))));
-    }
-    return store;
-  }
-
-  Value* as_vector(Value* value) {
-    return value->getType()->isVectorTy() ? value : builder_.CreateVectorSplat(1, value);
-  }
-
-  /// Only whole words can be gathered. An aligned word lies in the same page as any element within it.
-  Value* gather_by_words(const Instruction& instruction, Value* mask) {
-    const kir::Type type = instruction.type;
-    const int bytes = size_of(type.element);
-    Value* const base = bases_[instruction.memory];
-    Value* const skew = builder_.CreateAnd(builder_.CreatePtrToInt(base, builder_.getInt64Ty()), 3);
-    Value* const aligned = builder_.CreateGEP(builder_.getInt8Ty(), base, builder_.CreateNeg(skew));
-    Value* const first =
-        builder_.CreateTrunc(builder_.CreateLShr(skew, bytes - 1), operands_[0]->getType()->getScalarType());
-    Value* const places = builder_.CreateAdd(operands_[0], builder_.CreateVectorSplat(type.lanes, first));
-    llvm::Type* const words = arithmetic_.type(type.with(DType::u32));
-    Value* const found = builder_.CreateMaskedGather(
-        words, builder_.CreateGEP(builder_.getInt32Ty(), aligned, builder_.CreateAShr(places, 3 - bytes)),
-        llvm::Align(4), mask, llvm::Constant::getNullValue(words));
-    Value* const within = builder_.CreateAnd(builder_.CreateTrunc(places, words), 4 / bytes - 1);
-    return builder_.CreateTrunc(builder_.CreateLShr(found, builder_.CreateShl(within, 2 + bytes)),
-                                arithmetic_.type(type));
-  }
-
-  Value* access(const Instruction& instruction) {
-    const kir::Type type = instruction.type;
-    Value* const address =
-        builder_.CreateGEP(arithmetic_.type(type.scalar()), bases_[instruction.memory], operands_[0]);
-    const llvm::Align element(size_of(type.element));
-    const auto mask = [&](std::size_t k) { return k < operands_.size() ? operands_[k] : nullptr; };
-    switch (instruction.kind) {
-      case Kind::load: return load(instruction, address, mask(1));
-      case Kind::store: return store(instruction, address, mask(2));
-      case Kind::gather:
-        if (size_of(type.element) < 4 && is_x86_ && vector_bytes_ >= 32) return gather_by_words(instruction, mask(1));
-        return builder_.CreateMaskedGather(arithmetic_.type(type), address, element, mask(1),
-                                           arithmetic_.constant(type, 0));
-      case Kind::scatter: return builder_.CreateMaskedScatter(operands_[1], address, element, mask(2));
-      case Kind::prefetch:
-        // For reading, into every cache level, as data.
-        return builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()},
-                                        {address, builder_.getInt32(0), builder_.getInt32(3), builder_.getInt32(1)});
-      case Kind::atomic:
-        return builder_.CreateAtomicRMW(atomic_operation(instruction.op, type.element), address, operands_[1], element,
-                                        relaxed);
-      default:
-        return builder_.CreateExtractValue(
-            builder_.CreateAtomicCmpXchg(address, operands_[1], operands_[2], element, relaxed, relaxed), 0);
-    }
-  }
-
   Value* lanes(const Instruction& instruction) {
     const kir::Type type = instruction.type;
     switch (instruction.kind) {
@@ -210,12 +103,9 @@ class Emitter {
       case Kind::extract: return builder_.CreateExtractElement(operands_[0], instruction.payload);
       case Kind::shuffle:
         return builder_.CreateShuffleVector(
-            as_vector(operands_[0]), as_vector(operands_[1]),
+            as_vector(builder_, operands_[0]), as_vector(builder_, operands_[1]),
             llvm::SmallVector<int>(instruction.selection.begin(), instruction.selection.end()));
-      case Kind::any_lane: {
-        const auto count = llvm::cast<llvm::FixedVectorType>(operands_[0]->getType())->getNumElements();
-        return builder_.CreateIsNotNull(builder_.CreateBitCast(operands_[0], builder_.getIntNTy(count)));
-      }
+      case Kind::any_lane: return any_lane(builder_, operands_[0]);
       default: {
         Value* vector = llvm::PoisonValue::get(arithmetic_.type(type));
         for (int lane = 0; lane < type.lanes; ++lane) {
@@ -278,7 +168,9 @@ class Emitter {
       case Kind::get: return builder_.CreateLoad(arithmetic_.type(type), operands_[0]);
       case Kind::set: return builder_.CreateStore(operands_[1], operands_[0]);
       case Kind::group_id: return function_->getArg(group);
-      case Kind::fence: order_streaming_stores(); return builder_.CreateFence(llvm::AtomicOrdering::AcquireRelease);
+      case Kind::fence:
+        accesses_.order_streaming_stores();
+        return builder_.CreateFence(llvm::AtomicOrdering::AcquireRelease);
       // A group is one thread.
       case Kind::thread_id: return builder_.getInt32(0);
       case Kind::shuffle_xor:
@@ -294,8 +186,7 @@ class Emitter {
   llvm::IRBuilder<> builder_;
   Arithmetic arithmetic_;
   int vector_bytes_;
-  bool is_x86_;
-  bool streams_;
+  Accesses accesses_;
   llvm::Function* function_;
 
   std::vector<Value*> bases_;

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "jit/trace/gate.hpp"
+#include "jit/process/gate.hpp"
 
 namespace accy::backends::cpu {
 namespace {

@@ -28,7 +28,7 @@ InstructionSet InstructionSet::of_host() {
     detail::fail(ErrorCode::invalid_argument, "ACCY_CPU_ISA is \"", limit, "\", but must be avx2, sse2 or unset");
   }
   if (limit == "sse2" && host.is_x86()) return {host.triple, "x86-64", "+sse2"};
-  if (host.has("avx512f")) return {host.triple, "x86-64-v3", "+avx2,+f16c,+fma,+sse4.1"};
+  if (host.has("avx2")) return {host.triple, "x86-64-v3", "+avx2,+f16c,+fma,+sse4.1"};
   return host;
 }
 

@@ -22,6 +22,16 @@ struct InstructionSet {
   [[nodiscard]] bool fuses() const { return has("fma") || is_arm(); }
   [[nodiscard]] bool converts_f16() const { return has("f16c") || is_arm(); }
   [[nodiscard]] bool rounds_to_integers() const { return has("sse4.1") || is_arm(); }
+
+  /// AMD's processors before AVX-512 have AVX2's gathers and masked stores, and take tens of cycles for each.
+  [[nodiscard]] bool has_quick_avx2() const { return has("avx2") && !has("sse4a"); }
+  [[nodiscard]] bool gathers() const { return has("avx512f") || has_quick_avx2(); }
+  [[nodiscard]] bool scatters() const { return has("avx512f"); }
+  /// In the bytes of an element; more than any has if there is no such store.
+  [[nodiscard]] int narrowest_masked_store() const { return has("avx512bw") ? 1 : has_quick_avx2() ? 4 : 16; }
+  [[nodiscard]] int narrowest_masked_load() const {
+    return has("avx512bw") || !is_x86() ? 1 : has("avx2") && processor != "znver1" ? 4 : 16;
+  }
 };
 
 }  // namespace accy::backends::cpu

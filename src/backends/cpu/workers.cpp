@@ -21,7 +21,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include "backends/cpu/fork.hpp"
-#include "jit/trace/exit.hpp"
+#include "jit/process/exit.hpp"
 
 namespace accy::backends::cpu {
 namespace {

@@ -22,7 +22,6 @@ enum class Status : int {
   success = 0,
   invalid_value = 1,
   out_of_memory = 2,
-  deinitialized = 4,
   not_ready = 600,
 };
 

@@ -92,9 +92,10 @@ DeviceProfile typical_profile(int architecture) {
                          bit(Feature::fused_multiply_add) | bit(Feature::subnormals) | bit(Feature::atomic_i64) |
                          bit(Feature::atomic_add_f32) | bit(Feature::forward_progress);
   if (architecture >= 60) profile.feature_bits |= bit(Feature::f16) | bit(Feature::atomic_add_f64);
-  if (architecture >= 70) profile.feature_bits |= bit(Feature::cooperative_matrix);
-  if (architecture >= 80) profile.feature_bits |= bit(Feature::tensor_cores) | bit(Feature::async_copy);
-  if (architecture >= 80) profile.fragment = {16, 16, 16};
+  if (architecture >= 80) {
+    profile.feature_bits |= bit(Feature::cooperative_matrix) | bit(Feature::tensor_cores) | bit(Feature::async_copy);
+    profile.fragment = {16, 16, 16};
+  }
   if (architecture == 90) profile.feature_bits |= bit(Feature::matrix_pipeline);
   profile.limits = {.threads_per_group = 1024,
                     .shared_bytes = std::int64_t{shared_kibibytes(architecture)} << 10,

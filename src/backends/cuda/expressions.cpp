@@ -115,6 +115,8 @@ std::string bits_of(DType type, const std::string& name) {
 
 }  // namespace
 
+/// From sm_80 on even a lone number is rounded to 16 bits as one of a pair. The assembler of CUDA 13.0 joins two single
+/// roundings itself, and then drops a constant mask on the first, such as that of `abs`.
 std::string_view prelude() {
   return R"cuda(typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
@@ -141,17 +143,17 @@ PTX1(i32_from_f64, "cvt.rzi.s32.f64", i32, "r", f64, "d")
 PTX1(u32_from_f64, "cvt.rzi.u32.f64", u32, "r", f64, "d")
 PTX1(i64_from_f64, "cvt.rzi.s64.f64", i64, "l", f64, "d")
 PTX1(u64_from_f64, "cvt.rzi.u64.f64", u64, "l", f64, "d")
-PTX1(f16_from_f32, "cvt.rn.f16.f32", u16, "h", f32, "f")
 PTX1(f32_from_f16, "cvt.f32.f16", f32, "f", u16, "h")
-PTX1(bf16_from_f32, "cvt.rn.bf16.f32", u16, "h", f32, "f")
 static __device__ __forceinline__ f32 f32_from_bf16(u16 a) { return __uint_as_float((u32)a << 16); }
 PTX1(tf32_from_f32, "cvt.rna.tf32.f32", u32, "r", f32, "f")
 #if __CUDA_ARCH__ >= 800
 #define PAIR(type) static __device__ __forceinline__ u32 type##_pair(f32 low, f32 high) { \
-  u32 r; asm("cvt.rn." #type "x2.f32 %0, %2, %1;" : "=r"(r) : "f"(low), "f"(high)); return r; }
+  u32 r; asm("cvt.rn." #type "x2.f32 %0, %2, %1;" : "=r"(r) : "f"(low), "f"(high)); return r; } \
+  static __device__ __forceinline__ u16 type##_from_f32(f32 a) { return (u16)type##_pair(a, 0); }
 PAIR(f16)
 PAIR(bf16)
 #else
+PTX1(f16_from_f32, "cvt.rn.f16.f32", u16, "h", f32, "f")
 static __device__ __forceinline__ u32 f16_pair(f32 low, f32 high) {
   return f16_from_f32(low) | (u32)f16_from_f32(high) << 16; }
 #endif

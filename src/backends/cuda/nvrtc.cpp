@@ -10,6 +10,7 @@
 #include <system_error>
 #include <utility>
 
+#include "backends/cuda/selections.hpp"
 #include "backends/shared_library.hpp"
 #include "jit/environment.hpp"
 #include "jit/text.hpp"
@@ -161,7 +162,9 @@ Artifact Nvrtc::compile(const std::string& source, std::string_view architecture
                                  "--prec-sqrt=true", "--ftz=false",  "--disable-warnings"};
   const Result result = nvrtc.compile(program, std::size(options), options);
   if (result != Result::success) nvrtc.check(result, nvrtc.read(nvrtc.log, program));
-  return {format, nvrtc.read(cubin ? nvrtc.cubin : nvrtc.ptx, program)};
+  std::string ptx = nvrtc.read(nvrtc.ptx, program);
+  if (mend_selections(ptx) || !cubin) return {ArtifactFormat::ptx, std::move(ptx)};
+  return {format, nvrtc.read(nvrtc.cubin, program)};
 }
 
 Nvrtc nvrtc_for(int architecture, int major_limit, std::span<const fs::path> folders) {

@@ -33,6 +33,7 @@ class Nvrtc {
   /// The most bytes of parameters that it lets a kernel have.
   [[nodiscard]] std::size_t parameter_limit(int architecture) const;
 
+  /// Gives PTX in place of a cubin that would be wrong; see selections.hpp.
   [[nodiscard]] Artifact compile(const std::string& source, std::string_view architecture, ArtifactFormat format) const;
 
  private:

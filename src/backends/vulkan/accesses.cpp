@@ -64,8 +64,11 @@ spv::Op atomic_opcode(Op op, DType type) {
 
 }  // namespace
 
-Accesses::Accesses(Module& module, const kir::Kernel& kernel, const ShaderTarget& target)
-    : module_(module), kernel_(kernel), layout_(kernel.argument_words, target.push_words) {
+Accesses::Accesses(Module& module, const kir::Kernel& kernel, const ShaderTarget& target, bool has_wide_atomics)
+    : module_(module),
+      kernel_(kernel),
+      layout_(kernel.argument_words, target.push_words),
+      has_wide_atomics_(has_wide_atomics) {
   const Id words = module_.array_type(module_.type(DType::u32), 2 * layout_.push_words(), 4);
   push_constants_ = module_.variable(spv::StorageClassPushConstant, module_.block_type(words, false));
   for (const kir::Memory& memory : kernel.memories) {
@@ -127,7 +130,7 @@ Id Accesses::pointer_at(Id address, kir::Type type, bool read_only) {
 /// NVIDIA's driver garbles two bytes that share a 16-bit word, so less than a whole word goes by single elements.
 bool Accesses::goes_by_lane(const Instruction& access) const {
   const kir::Memory& memory = kernel_.memories[access.memory];
-  if (memory.space == kir::Space::global) return bytes_of(access.type) < 4 || is_polled(memory);
+  if (memory.space == kir::Space::global) return bytes_of(access.type) < 4;
   return !in_vectors_[access.memory] || bytes_of(access.type) != 16;
 }
 
@@ -182,15 +185,52 @@ Operands Accesses::qualified(Operands operands, const Instruction& access) {
   return operands;
 }
 
+/// An atomic takes no vector, but one of 64 bits takes two lanes.
+DType Accesses::polled_word(kir::Type type) {
+  if (!has_wide_atomics_ || type.lanes % 2 != 0) return type.element;
+  module_.require(spv::CapabilityInt64Atomics);
+  return DType::u64;
+}
+
+Operands Accesses::poll(const Instruction& access, Id index) {
+  const DType element = access.type.element;
+  const DType word = polled_word(access.type);
+  Operands lanes;
+  while (std::ssize(lanes) < access.type.lanes) {
+    const Id place = pointer(access, index, {word}, static_cast<int>(lanes.size()));
+    const Id bits = module_.compute(spv::OpAtomicLoad, module_.type(word),
+                                    {place, module_.word(spv::ScopeQueueFamily), module_.word(polling)});
+    if (word == element) {
+      lanes.push_back(bits);
+      continue;
+    }
+    const Id pair = module_.compute(spv::OpBitcast, module_.type(element, 2), {bits});
+    for (const Word k : {0, 1})
+      lanes.push_back(module_.compute(spv::OpCompositeExtract, module_.type(element), {pair, k}));
+  }
+  return lanes;
+}
+
+void Accesses::publish(const Instruction& access, Id index, const Operands& lanes) {
+  const DType element = access.type.element;
+  const DType word = polled_word(access.type);
+  for (int lane = 0; lane < access.type.lanes; lane += size_of(word) / size_of(element)) {
+    Id bits = lanes[lane];
+    if (word != element) {
+      const Id pair = module_.compute(spv::OpCompositeConstruct, module_.type(element, 2), {bits, lanes[lane + 1]});
+      bits = module_.compute(spv::OpBitcast, module_.type(word), {pair});
+    }
+    const Id place = pointer(access, index, {word}, lane);
+    module_.effect(spv::OpAtomicStore, {place, module_.word(spv::ScopeQueueFamily), module_.word(polling), bits});
+  }
+}
+
 Operands Accesses::load(const Instruction& access, Id index) {
+  if (is_polled(kernel_.memories[access.memory])) return poll(access, index);
   const kir::Type type = access.type;
   const auto read = [&](kir::Type part, int lane) {
     const Id place = pointer(access, index, part, lane);
-    const Id result = module_.type(part.element, part.lanes);
-    if (!is_polled(kernel_.memories[access.memory]))
-      return module_.compute(spv::OpLoad, result, qualified({place}, access));
-    return module_.compute(spv::OpAtomicLoad, result,
-                           {place, module_.word(spv::ScopeQueueFamily), module_.word(polling)});
+    return module_.compute(spv::OpLoad, module_.type(part.element, part.lanes), qualified({place}, access));
   };
   Operands lanes;
   if (goes_by_lane(access)) {
@@ -212,12 +252,10 @@ Operands Accesses::load(const Instruction& access, Id index) {
 }
 
 void Accesses::store(const Instruction& access, Id index, const Operands& lanes) {
+  if (is_polled(kernel_.memories[access.memory])) return publish(access, index, lanes);
   const kir::Type type = access.type;
   const auto write = [&](kir::Type part, int lane, Id value) {
-    const Id place = pointer(access, index, part, lane);
-    if (!is_polled(kernel_.memories[access.memory]))
-      return module_.effect(spv::OpStore, qualified({place, value}, access));
-    module_.effect(spv::OpAtomicStore, {place, module_.word(spv::ScopeQueueFamily), module_.word(polling), value});
+    module_.effect(spv::OpStore, qualified({pointer(access, index, part, lane), value}, access));
   };
   if (goes_by_lane(access)) {
     for (int lane = 0; lane < type.lanes; ++lane) write(type.scalar(), lane, lanes[lane]);

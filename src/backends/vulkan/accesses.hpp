@@ -13,7 +13,7 @@ namespace accy::backends::vulkan {
 class Accesses {
  public:
   /// Declares the kernel's memories. The function's body must still be in its first block.
-  Accesses(Module& module, const kir::Kernel& kernel, const ShaderTarget& target);
+  Accesses(Module& module, const kir::Kernel& kernel, const ShaderTarget& target, bool has_wide_atomics);
 
   Id first_group();
   /// A 0 of 64 bits that the driver cannot see to be one.
@@ -39,12 +39,16 @@ class Accesses {
   Id pointer(const kir::Instruction& access, Id index, kir::Type type, int lane = 0);
   Id shared_pointer(kir::MemoryId memory, Id index, bool whole);
   [[nodiscard]] bool goes_by_lane(const kir::Instruction& access) const;
+  DType polled_word(kir::Type type);
+  Operands poll(const kir::Instruction& access, Id index);
+  void publish(const kir::Instruction& access, Id index, const Operands& lanes);
   /// Adds the memory operands of an `OpLoad` or `OpStore` to `operands`.
   Operands qualified(Operands operands, const kir::Instruction& access);
 
   Module& module_;
   const kir::Kernel& kernel_;
   ArgumentLayout layout_;
+  bool has_wide_atomics_;
   Id push_constants_;
   /// For each memory its variable, or if it is global its address.
   std::vector<Id> bases_;

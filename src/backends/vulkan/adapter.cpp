@@ -263,6 +263,7 @@ std::string_view read(const Instance& instance, Adapter& adapter) {
   read_sizes(adapter, properties);
   read_subgroups(adapter, properties);
   read_fragments(instance, adapter);
+  if (profile.fragment.rows == 0) profile.feature_bits &= ~bit(Feature::cooperative_matrix);
   return {};
 }
 

@@ -48,7 +48,8 @@ spv::Op integer_opcode(Op op, DType type) {
   }
 }
 
-/// Vulkan counts bits only in 32-bit words.
+/// Vulkan counts bits only in 32-bit words. NVIDIA's driver may count a narrower value with its sign extended, so that
+/// is first moved to the top of the word, where it has none.
 Id count_bits(Module& module, Op op, DType type, Id value) {
   const Id u32 = module.type(DType::u32);
   const auto count = [&](Id word, Word width) {
@@ -56,7 +57,13 @@ Id count_bits(Module& module, Op op, DType type, Id value) {
     return module.compute(spv::OpISub, u32, {module.word(width - 1), module.extended(GLSLstd450FindUMsb, u32, {word})});
   };
   const Id low = resize_integer(module, value, integer_dtype(size_of(type), false), DType::u32);
-  if (size_of(type) < 8) return resize_integer(module, count(low, 8 * size_of(type)), DType::u32, type);
+  if (size_of(type) < 4) {
+    const Word spare = 32 - 8 * size_of(type);
+    Id top = module.compute(spv::OpShiftLeftLogical, u32, {low, module.word(spare)});
+    if (op != Op::popcount) top = module.compute(spv::OpBitwiseOr, u32, {top, module.word((1U << spare) - 1)});
+    return resize_integer(module, count(top, 32), DType::u32, type);
+  }
+  if (size_of(type) == 4) return count(low, 32);
 
   const Id shifted = module.compute(spv::OpShiftRightLogical, module.type(type), {value, module.word(32)});
   const Id high = resize_integer(module, shifted, type, DType::u32);

@@ -36,6 +36,7 @@ Id Concealer::hide_float(Id value, DType type) {
 
 void Concealer::hide_operands(const Instruction& instruction, Operands& operands) {
   hide_large_scale(instruction, operands);
+  hide_wide_offset(instruction, operands);
   if (!is_foldable(instruction)) hide_float_zeros(instruction, operands);
   const DType type = instruction.type.element;
   if (instruction.op == Op::abs && detail::is_float(type) && !target_.keeps_magnitudes)
@@ -62,6 +63,16 @@ void Concealer::hide_large_scale(const Instruction& instruction, Operands& opera
     const std::uint64_t power = shifts ? scale.payload : std::countr_zero(scale.payload);
     if (scale.kind != Kind::constant || power < 16 || power > 31) continue;
     operands[k] = module_.compute(spv::OpIAdd, module_.type(type), {operands[k], accesses_.hidden_zero()});
+  }
+}
+
+/// NVIDIA's driver misjudges the range of a 64-bit sum with a constant, as in `(x - (x >> 1) * 2 + 1) >> 1`.
+void Concealer::hide_wide_offset(const Instruction& instruction, Operands& operands) {
+  const DType type = instruction.type.element;
+  const bool adds = instruction.op == Op::add || instruction.op == Op::subtract;
+  if (!adds || !detail::is_integer(type) || detail::size_of(type) != 8) return;
+  for (std::size_t k = 0; k < 2; ++k) {
+    if (kernel_.code[instruction.operands[k]].kind == Kind::constant) operands[k] = hide_bits(operands[k], type);
   }
 }
 

@@ -19,6 +19,7 @@ class Concealer {
  private:
   [[nodiscard]] bool is_foldable(const kir::Instruction& instruction) const;
   void hide_large_scale(const kir::Instruction& instruction, Operands& operands);
+  void hide_wide_offset(const kir::Instruction& instruction, Operands& operands);
   void hide_float_zeros(const kir::Instruction& instruction, Operands& operands);
   Id hide_bits(Id value, DType type);
   Id hide_float(Id value, DType type);

@@ -6,8 +6,8 @@
 
 #include "backends/gpu.hpp"
 #include "backends/vulkan/flusher.hpp"
+#include "jit/process/exit.hpp"
 #include "jit/text.hpp"
-#include "jit/trace/exit.hpp"
 
 namespace accy::backends::vulkan {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "backends/vulkan/adapter.hpp"
 #include "backends/vulkan/api.hpp"
-#include "jit/trace/exit_latch.hpp"
+#include "jit/process/exit_latch.hpp"
 
 namespace accy::backends::vulkan {
 

@@ -20,7 +20,7 @@ namespace {
 class Emitter {
  public:
   Emitter(const kir::Kernel& kernel, const ShaderTarget& target, const DeviceProfile& profile)
-      : kernel_(kernel), target_(target), accesses_(module_, kernel, target) {
+      : kernel_(kernel), target_(target), accesses_(module_, kernel, target, profile.supports(Feature::atomic_i64)) {
     module_.set_mode(spv::ExecutionModeLocalSize, {static_cast<Word>(kernel.threads), 1, 1});
     set_float_mode(spv::ExecutionModeSignedZeroInfNanPreserve, spv::CapabilitySignedZeroInfNanPreserve,
                    target.special_value_widths);

@@ -1,11 +1,14 @@
 // Gives each open batch a moment to fill, and then submits it.
 #include "backends/vulkan/flusher.hpp"
 
+#include <pthread.h>
+
 #include <chrono>
 #include <exception>
 #include <utility>
 
 #include "backends/vulkan/recorder.hpp"
+#include "jit/process/signals.hpp"
 
 namespace accy::backends::vulkan {
 
@@ -21,7 +24,10 @@ bool Flusher::watch(std::weak_ptr<Recorder> recorder, std::uint64_t batch) noexc
   try {
     const std::scoped_lock lock(mutex_);
     if (stopped_) return true;
-    if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
+    if (!thread_.joinable()) {
+      const jit::BlockedSignals blocked;
+      thread_ = std::thread([this] { run(); });
+    }
     watched_.push_back({std::move(recorder), batch});
   } catch (const std::exception&) {
     return false;
@@ -40,6 +46,7 @@ void Flusher::stop() {
 }
 
 void Flusher::run() {
+  pthread_setname_np(pthread_self(), "accy-vulkan");
   std::vector<Watch> due;
   for (;;) {
     {

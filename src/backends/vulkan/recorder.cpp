@@ -130,6 +130,14 @@ VkCommandBuffer Recorder::open() {
 VkCommandBuffer Recorder::next_command() {
   VkCommandBuffer commands = open();
   record_barrier(device_, commands);
+  require_barrier();
+  ++open_->commands;
+  return commands;
+}
+
+VkCommandBuffer Recorder::next_launch(std::span<const jit::Touch> touches) {
+  VkCommandBuffer commands = open();
+  if (hazards_.add(touches)) record_barrier(device_, commands);
   ++open_->commands;
   return commands;
 }
@@ -142,6 +150,7 @@ jit::Address Recorder::spill(std::span<const std::uint64_t> words) {
   if (!buffer) buffer.emplace(device_, spill_bytes, Buffer::Side::device);
   const std::size_t offset = std::exchange(open_->spilled_bytes, open_->spilled_bytes + words.size_bytes());
   device_.vkCmdUpdateBuffer(commands, buffer->handle(), offset, words.size_bytes(), words.data());
+  require_barrier();
   return buffer->address() + offset;
 }
 
@@ -152,6 +161,7 @@ void Recorder::bind(VkPipeline pipeline) {
 
 void Recorder::execute(VkCommandBuffer secondary) {
   device_.vkCmdExecuteCommands(open(), 1, &secondary);
+  require_barrier();
   ++open_->commands;
   open_->pipeline = VK_NULL_HANDLE;
 }
@@ -172,6 +182,7 @@ Query Recorder::stamp() {
   free_queries_.pop_back();
   device_.vkCmdResetQueryPool(commands, query.pool, query.index, 1);
   device_.vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, query.pool, query.index);
+  require_barrier();
   // It counts as two commands and so never goes alone, which would put a submission's delay into the time measured.
   open_->commands += 2;
   return query;

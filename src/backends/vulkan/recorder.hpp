@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "backends/vulkan/device.hpp"
+#include "backends/vulkan/hazards.hpp"
 #include "backends/vulkan/memory.hpp"
 
 namespace accy::backends::vulkan {
@@ -61,6 +62,10 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
   [[nodiscard]] std::uint64_t latest() const { return submitted_ + (open_ ? 1 : 0); }
   /// Where to record the next command, which will see the writes of all that the queue was given before it.
   VkCommandBuffer next_command();
+  /// The same, but with no barrier if the launch is independent of all since the last one.
+  VkCommandBuffer next_launch(std::span<const jit::Touch> touches);
+  /// Before the next launch, whatever it touches.
+  void require_barrier() { hazards_.assume_the_worst(); }
   /// Copies `words` to the device for the next command, and gives their address.
   jit::Address spill(std::span<const std::uint64_t> words);
   void bind(VkPipeline pipeline);
@@ -109,6 +114,7 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
     bool watched = false;
   };
   std::optional<Progress> open_;
+  Hazards hazards_;
 };
 
 }  // namespace accy::backends::vulkan

@@ -56,7 +56,7 @@ class Marker final : public jit::Marker {
 class Stream final : public jit::Stream, public jit::CommandBaker {
  public:
   Stream(Device& device, Allocator& allocator)
-      : device_(device), allocator_(allocator), recorder_(std::make_shared<Recorder>(device)) {}
+      : jit::Stream(true), device_(device), allocator_(allocator), recorder_(std::make_shared<Recorder>(device)) {}
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
@@ -71,12 +71,18 @@ class Stream final : public jit::Stream, public jit::CommandBaker {
   }
 
   void launch(const jit::Code& code, std::int64_t groups, std::span<const std::uint64_t> words) override {
+    constexpr jit::Touch everything{.end = ~jit::Address{0}, .writes = true};
+    launch_touching(code, groups, words, {&everything, 1});
+  }
+
+  void launch_touching(const jit::Code& code, std::int64_t groups, std::span<const std::uint64_t> words,
+                       std::span<const jit::Touch> touches) override {
     const auto& pipeline = static_cast<const Pipeline&>(code);
     const ArgumentLayout& layout = pipeline.arguments();
     const auto held = recorder_->lock();
     const jit::Address spilled =
         layout.spilled > 0 ? recorder_->spill(words.subspan(layout.pushed, layout.spilled)) : 0;
-    VkCommandBuffer commands = recorder_->next_command();
+    VkCommandBuffer commands = recorder_->next_launch(touches);
     recorder_->bind(pipeline.handle());
     record_dispatch(device_, commands, pipeline, groups, words, spilled);
     recorder_->commit();
@@ -127,10 +133,13 @@ class Stream final : public jit::Stream, public jit::CommandBaker {
     return std::make_shared<Marker>(recorder_, recorder_->latest(), query);
   }
 
-  /// Once the marker's batch is on the queue, the barrier before each later command orders that after it.
+  /// Once the marker's batch is on the queue, the barrier before the next command orders all later ones after it.
   void wait(jit::Marker& marker) override {
     auto& awaited = static_cast<Marker&>(marker);
-    if (!awaited.belongs_to(*recorder_)) awaited.flush();
+    if (awaited.belongs_to(*recorder_)) return;
+    awaited.flush();
+    const auto held = recorder_->lock();
+    recorder_->require_barrier();
   }
 
   void synchronize() override {

@@ -10,8 +10,8 @@
 #include "jit/extract/pricing.hpp"
 #include "jit/extract/scopes.hpp"
 #include "jit/extract/selection.hpp"
+#include "jit/plan/lifetimes.hpp"
 #include "jit/text.hpp"
-#include "jit/threads/lifetimes.hpp"
 
 namespace accy::jit {
 namespace {

@@ -13,10 +13,10 @@
 #include <string>
 #include <vector>
 
-#include <boost/container/small_vector.hpp>
-
 #include <accy/ir/dtype.hpp>
 #include <accy/ir/op.hpp>
+
+#include "jit/small_vector.hpp"
 
 namespace accy::kir {
 
@@ -142,14 +142,14 @@ struct Instruction {
   Math math = Math::exact;
   /// `compute`: what the op would otherwise have to guard against cannot happen, or gives a value that is not used. A
   /// divisor is not 0 and its quotient fits, a shift count is in range, a float fits the integer that it is cast to,
-  /// and `maximum` and `minimum` see no NaN.
+  /// `maximum` and `minimum` see no NaN, and the operand of a root or logarithm is not subnormal.
   bool unchecked = false;
   /// `load` and `store`: the data will not be used again soon, so it should not displace what is in the caches.
   bool streaming = false;
   Type type;  ///< Of the result; for `store`, `scatter` and `set`, of the value.
   MemoryId memory = 0;
   std::uint64_t payload = 0;
-  boost::container::small_vector<ValueId, 3> operands;
+  jit::SmallVector<ValueId, 3> operands;
   std::vector<std::uint8_t> selection;
 
   friend bool operator==(const Instruction&, const Instruction&) = default;
@@ -183,7 +183,7 @@ struct Pipeline {
 };
 
 struct Kernel {
-  std::string name;  ///< A C identifier that never comes from a user.
+  std::string name;  ///< A C identifier. A user's words come into it only through the `symbol_attribute`.
   int threads = 1;
   std::uint32_t argument_words = 0;
   std::vector<Memory> memories;

@@ -17,7 +17,13 @@ Kernel lower(const Kernel& kernel, const Dialect& dialect, const DeviceProfile& 
   lower_booleans(result);                     // Booleans are stored as u8, and only logic is done on them.
   lower_checked_operations(result, machine);  // Zero divisors, shift counts, saturation and NaN become explicit.
   if (!dialect.divides_wide) lower_wide_division(result);
-  dialect.vectors ? split_masks(result, profile.vector_bytes / 4) : scalarize(result);
+  if (dialect.vectors) {
+    lower_strided_accesses(result, machine);
+    lower_partial_stores(result, dialect);
+    split_masks(result, profile.vector_bytes / 4);
+  } else {
+    scalarize(result);
+  }
   remove_dead_code(result);
   mark_normal_operands(result);
 

@@ -40,7 +40,15 @@ struct Dialect {
   bool rounds_f64 = true;
   /// Whether divide and modulo of 64-bit integers may be left.
   bool divides_wide = true;
+
+  // What a machine with vectors does quickly. Its emitter must still take the rest.
+  bool gathers = true;
+  bool scatters = true;
+  int narrowest_masked_store = 1;  ///< In the bytes of an element.
 };
+
+/// Vectors whose elements are a constant step apart, up to this, are loaded whole and shuffled.
+inline constexpr int widest_shuffled_stride = 4;
 
 /// The result passes `verify`, and has no instruction whose value is unused.
 Kernel lower(const Kernel& kernel, const Dialect& dialect, const DeviceProfile& profile);

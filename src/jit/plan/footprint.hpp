@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include <boost/container/small_vector.hpp>
+#include "jit/small_vector.hpp"
 
 namespace accy::jit {
 
@@ -15,7 +15,6 @@ class Footprint {
   /// Repeats all that is there `count` times, `stride` bytes apart.
   void repeat(std::int64_t stride, std::int64_t count);
 
-  [[nodiscard]] bool empty() const { return empty_; }
   [[nodiscard]] std::int64_t begin() const { return begin_; }
   [[nodiscard]] std::int64_t end() const;
   [[nodiscard]] Footprint shifted(std::int64_t bytes) const;
@@ -37,7 +36,7 @@ class Footprint {
   std::int64_t begin_;
   int element_bytes_;
   bool empty_ = false;
-  boost::container::small_vector<Repeat, 4> repeats_;  ///< By rising stride.
+  SmallVector<Repeat, 4> repeats_;  ///< By rising stride.
 };
 
 }  // namespace accy::jit

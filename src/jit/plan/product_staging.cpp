@@ -18,7 +18,7 @@ using ir::OpClass;
 /// How often a tile uses an element of a factor that it has worked out.
 constexpr double uses_in_tile = 64;
 /// Storing a factor, in additions for each element. It is low because plain factors also get the fastest main loops.
-constexpr double round_trip = 16;
+constexpr double cost_of_storing = 16;
 /// Finding an element of a factor that does not lie at even strides.
 constexpr double uneven_access = 2;
 /// Keeps the walk over a factor short. One with more nodes is stored.
@@ -165,7 +165,7 @@ class ProductStaging {
         if ((node.op != Op::element || k != 0) && seen.insert(source).second) pending.push_back(source);
       });
     }
-    if (reaches_stage || operations * (points / elements(factor) / uses_in_tile - 1) > round_trip)
+    if (reaches_stage || operations * (points / elements(factor) / uses_in_tile - 1) > cost_of_storing)
       stored_[factor] = true;
   }
 

@@ -7,12 +7,11 @@
 #include <string>
 #include <vector>
 
-#include <boost/container/small_vector.hpp>
-
 #include <accy/ir/binders.hpp>
 
 #include "jit/plan/faults.hpp"
 #include "jit/plan/size.hpp"
+#include "jit/small_vector.hpp"
 
 namespace accy::jit {
 
@@ -81,8 +80,8 @@ struct Term {
   TermId operands[3] = {no_term, no_term, no_term};
   std::uint64_t payload = 0;
   Size amount;
-  boost::container::small_vector<Summand, 3> summands;  ///< By rising atom; no atom is itself a `position`.
-  std::vector<TermId> inputs;                           ///< Of a `loop` or a `scan`.
+  SmallVector<Summand, 3> summands;  ///< By rising atom; no atom is itself a `position`.
+  std::vector<TermId> inputs;        ///< Of a `loop` or a `scan`.
   int level = 0;  ///< Of a `loop` or a `scan`, and of its parameters: above that of any loop whose parameters it uses.
   std::int64_t trips = 0;  ///< `loop`: a guess at its count, on which no result depends.
 

@@ -37,11 +37,19 @@ std::optional<Index> StageBuilder::admit(const Shape& shape) {
   return at_row() ? std::nullopt : std::optional(index);
 }
 
-Place StageBuilder::destination(const Layout& layout, ir::NodeId target, Index index) {
+Place StageBuilder::destination(const Layout& layout, ir::NodeId target, const Index& point) {
+  Index index = point;
   for (; target != ir::no_node && program_.nodes[target].op != Op::read; target = program_.nodes[target].operands[0]) {
     index = operand_index(terms_, program_, shapes_, target, index);
   }
-  return terms_.place(layout, index);
+  Place place = terms_.place(layout, index);
+  if (terms_.fit() != Fit::any_layout) return place;
+  // A slice of an axis of one may be empty. Skeletons put a store inside the loops that its position names.
+  for (const TermId along : point) {
+    if ((terms_[along].axes & ~terms_[place.position].axes) != 0)
+      place.position = terms_.position({0}, {{place.position, {1}}, {along, {0, false}}});
+  }
+  return place;
 }
 
 TermId StageBuilder::own_element(ir::NodeId node, const Index& index) {

@@ -59,7 +59,7 @@ class StageBuilder {
   /// The index of a store of this shape, or nothing when it does not fit the loops of the stage.
   std::optional<Index> admit(const Shape& shape);
   /// The place in `layout` of an element of `target`, a chain of views over it, or `no_node` for the whole.
-  Place destination(const Layout& layout, ir::NodeId target, Index index);
+  Place destination(const Layout& layout, ir::NodeId target, const Index& point);
   /// One element of a node, with `index` broadcast against its shape.
   TermId element(ir::NodeId node, const Index& index);
   /// The same, for a node that the stage must compute itself.

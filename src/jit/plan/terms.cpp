@@ -116,7 +116,7 @@ TermId Terms::position(Size amount, std::span<const Summand> summands) {
 }
 
 TermId Terms::linear(std::span<const TermId> index, std::span<const Size> shape) {
-  boost::container::small_vector<Summand, max_rank> summands;
+  SmallVector<Summand, max_rank> summands;
   Size stride{1};
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     summands.push_back({index[axis], stride});
@@ -165,7 +165,7 @@ TermId Terms::in_range(TermId index) {
 }
 
 Place Terms::place(const Layout& layout, const Index& index) {
-  boost::container::small_vector<Summand, max_rank> summands;
+  SmallVector<Summand, max_rank> summands;
   for (std::size_t axis = 0; axis < index.size(); ++axis) {
     if (known(layout.shape[axis], 1)) continue;
     Size stride = layout.strides[axis];

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "jit/kir/lower.hpp"
 #include "jit/schedule/work.hpp"
 
 namespace accy::jit {
@@ -10,8 +11,9 @@ namespace {
 
 /// Leaves room for the steps by which a loop or a vector passes its end.
 constexpr std::int64_t narrow_reach = (std::int64_t{1} << 31U) - (std::int64_t{1} << 24U);
-/// Below this many bytes a row has too large a share of partly written cache lines to be peeled, and is buffered.
+/// In bytes. A peeled row writes parts of cache lines at its ends, which costs more than a buffer does for short ones.
 constexpr std::int64_t shortest_peeled_row = 1024;
+constexpr std::int64_t longest_buffered_row = 3072;
 
 bool divides_axis(const Stage& stage, const Term& term, std::size_t axis) {
   if (term.kind != TermKind::quotient) return false;
@@ -39,7 +41,8 @@ bool can_be_buffered(const Launch& launch, const Store& store) {
   const auto may_overlap = [&](const Store& other) {
     return &other != &store && stage.views[other.view].origin == stage.views[store.view].origin;
   };
-  return launch.schedule.pieces.value == 1 && columns > 0 && stage.factor(store.position, row_axis).value == columns &&
+  return launch.schedule.pieces.value == 1 && columns > 0 && columns <= most_buffered_columns &&
+         stage.factor(store.position, row_axis).value == columns &&
          std::ranges::all_of(stage[store.position].summands, is_linear) &&
          std::ranges::none_of(stage.stores, may_overlap);
 }
@@ -65,9 +68,10 @@ void choose_streaming(Launch& launch, const ScheduleContext& context) {
     }
     const int vector = std::min(schedule.lanes * size_of(view.dtype), cache_line);
     if (&store == &first && store.alignment < vector && schedule.skeleton == Skeleton::cpu_rows) {
-      if (stage.axes[column_axis].extent.value * size_of(view.dtype) < shortest_peeled_row) {
-        schedule.buffered = can_be_buffered(launch, store);
-      } else if (!has_axis(stage.uneven_axes(store.position), column_axis) &&
+      const std::int64_t row = stage.axes[column_axis].extent.value * size_of(view.dtype);
+      if (row <= longest_buffered_row && can_be_buffered(launch, store)) {
+        schedule.buffered = true;
+      } else if (row >= shortest_peeled_row && !has_axis(stage.uneven_axes(store.position), column_axis) &&
                  std::ranges::none_of(stage.terms, &Term::uniform)) {
         schedule.peeled = schedule.ragged = true;
       }
@@ -99,6 +103,17 @@ void align_product(Stage& stage, int vector_bytes) {
   for (Store& store : stage.stores) store.alignment = alignment(stage.views[store.view], store.position);
 }
 
+/// A core loads the elements of such a stride as whole vectors, which repays code of its own.
+void fix_small_strides(Stage& stage, std::size_t axis) {
+  for (const Term& load : stage.terms) {
+    if (load.kind != TermKind::load) continue;
+    for (auto& [atom, factor] : stage.terms[load.operands[0]].summands) {
+      const bool is_along = stage[atom].kind == TermKind::variable && stage[atom].payload == axis;
+      factor.fixed = factor.fixed || (is_along && factor.value >= 2 && factor.value <= kir::widest_shuffled_stride);
+    }
+  }
+}
+
 void mark_read_only(Stage& stage) {
   for (View& view : stage.views) {
     view.read_only = std::ranges::none_of(stage.stores, [&](const Store& store) {
@@ -127,6 +142,7 @@ void describe_accesses(Launch& launch, const ScheduleContext& context) {
   mark_read_only(stage);
   if (schedule.product && !on_cores) return align_product(stage, context.profile.vector_bytes);
   const std::size_t axis = schedule.vector_axis();
+  if (on_cores) fix_small_strides(stage, axis);
   // A team's last vector of rows is moved back to end with them, and so may start anywhere.
   const bool starts_anywhere = schedule.skeleton == Skeleton::gpu_rows && schedule.across &&
                                stage.axes[row_axis].extent.value % schedule.lanes != 0;

@@ -76,6 +76,8 @@ std::int64_t tile_for_cores(Launch& launch, const Sizes& sizes, const ScheduleCo
     schedule.skeleton = Skeleton::cpu_decode;
     product.tile = {1, columns, 128};
     product.part = {1, lanes * power_dividing(columns / lanes, 8), lanes};
+    // The last of several tiles may end within a part.
+    schedule.ragged = schedule.ragged || sizes.columns % product.part.columns != 0;
   } else {
     schedule.skeleton = Skeleton::cpu_attention;
     product.part = {padded(sizes.rows, lanes, vectors * lanes), broadcasts, broadcasts};
@@ -172,7 +174,7 @@ std::int64_t tile_for_device(Launch& launch, const Sizes& sizes, const ScheduleC
   constexpr std::int64_t least_split_bytes = 32 << 10;
   const bool decodes = tile_for_decoding(launch, sizes, context);
   if (!decodes) tile_for_groups(launch, sizes, context);
-  const int waves = context.tuning.waves > 0 ? context.tuning.waves : decodes ? 4 : 2;
+  const int waves = context.tuning.waves_or(decodes ? 4 : 2);
   const std::int64_t wanted = std::int64_t{waves} * context.profile.compute_units / cover(launch);
   const std::int64_t bytes = sizes.bytes_per_batch();
   return bytes <= most_unsplit_bytes ? 1 : std::min(wanted, bytes / least_split_bytes);

@@ -127,6 +127,8 @@ std::vector<TermId> transposed_loads(const Stage& stage) {
   std::vector<TermId> loads;
   for (TermId id = 0; id < stage.terms.size() && loads.size() < most_transposed_loads; ++id) {
     if (stage[id].kind != TermKind::load || !stage.is_direct(stage[id].operands[0])) continue;
+    // Its guard must be known before anything else is.
+    if (stage[id].phase != 0 || stage[id].levels != 0) continue;
     const TermId position = stage[id].operands[0];
     if ((stage.uneven_axes(position) & ~axis_bit(batch_axis)) == 0 && stage.factor(position, row_axis).value == 1 &&
         std::abs(stage.factor(position, column_axis).value) > 1) {

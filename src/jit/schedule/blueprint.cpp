@@ -41,7 +41,9 @@ void write_code(KeyWriter& write, const kir::Kernel& kernel) {
   write(kernel.argument_words, kernel.memories.size());
   for (const kir::Memory& m : kernel.memories) write(m.space, m.element, m.word, m.count, m.read_only);
   for (const kir::Instruction& i : kernel.code) {
-    write(i.kind, i.op, i.math, i.unchecked, i.type.element, i.memory, i.payload, i.operands.size());
+    write(i.kind, i.op, i.math, i.unchecked, i.streaming, i.type.element, i.type.lanes, i.memory, i.payload,
+          i.operands.size(), i.selection.size());
+    for (const std::uint8_t lane : i.selection) write(lane);
     for (const kir::ValueId operand : i.operands) write(operand);
   }
 }
@@ -52,17 +54,18 @@ std::string Blueprint::key() const {
   KeyWriter write;
   const Schedule& s = schedule;
   write(s.skeleton, s.threads, s.team, s.lanes, s.unroll, s.tile, s.subgroup, s.across, s.resident, s.ragged,
-        s.compensated, s.narrow, s.peeled, s.buffered, s.prefetch, s.rows_per_group, s.row_blocks, s.piece_length,
-        s.pieces, row_blocks_divisor, pieces_divisor, s.transposed.size(), stage.terms.size(), stage.views.size());
+        s.compensated, s.narrow, s.peeled, s.buffered, s.prefetch, s.backwards, s.rows_per_group, s.row_blocks,
+        s.piece_length, s.pieces, row_blocks_divisor, pieces_divisor, s.transposed.size(), stage.terms.size(),
+        stage.views.size());
   for (const TermId load : s.transposed) write(load);
-  write(s.depth, s.ledger.has_value(), s.interior.has_value(), s.tiles.size(), fault_word);
+  write(s.depth, s.tile_room, s.ledger.has_value(), s.interior.has_value(), s.tiles.size(), fault_word);
   if (s.interior) write(*s.interior);
   for (const Tile& t : s.tiles) write(t.reader, t.pitch, t.extent, t.size, t.shift, t.interior, t.store_count);
   write(s.scatter.route, s.scatter.to_target, s.scatter.to_bins, s.scatter.copies, s.scatter.counts, s.scatter.runs,
         s.radix.digits, s.radix.starts, s.radix.pieces);
   if (s.product) std::apply(write, s.product->key());
   if (s.library) std::apply(write, std::tuple_cat(std::tie(s.library->library->version), s.library->product.key()));
-  if (s.ledger) write(s.ledger->view, s.ledger->record_words, s.ledger->patience);
+  if (s.ledger) write(s.ledger->view, s.ledger->record_words, s.ledger->pitch, s.ledger->patience);
   for (const Axis& axis : stage.axes) write(axis.extent, axis.reduced);
   for (const Term& t : stage.terms) {
     write(t.kind, t.op, t.dtype, t.math, t.operands[0] + 1, t.operands[1] + 1, t.operands[2] + 1, t.payload, t.amount,
@@ -87,7 +90,7 @@ std::uint64_t encode_divisor(std::int64_t divisor, bool narrow) {
 }
 
 std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_scalar) {
-  Invocation call{.groups = launch.groups()};
+  Invocation call{.groups = launch.groups(), .brief = launch.schedule.brief};
   Blueprint blueprint{std::move(launch.stage), std::move(launch.schedule)};
   Stage& stage = blueprint.stage;
   Schedule& schedule = blueprint.schedule;

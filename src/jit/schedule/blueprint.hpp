@@ -46,6 +46,7 @@ struct Invocation {
   std::int64_t groups = 0;
   std::vector<std::uint64_t> words;
   std::vector<Patch> patches;
+  bool brief = false;  ///< For `Stream::launch_brief`.
 };
 
 /// For narrow positions, a multiplier in the low half and a shift in the high one: n / d = n * multiplier >> shift for

@@ -9,8 +9,16 @@ namespace {
 
 constexpr int widest_step = 128;
 constexpr int most_unrolled_columns = 8;
-/// A block of rows' running results stays in the first-level cache.
+/// Fewer do not repay the longer code that gathers them.
+constexpr int fewest_rows_for_lanes = 1024;
+/// A block of rows' running results stays in the first-level cache, unless memory is slower than the second.
 constexpr int across_tile_bytes = 16 << 10;
+constexpr int streaming_tile_bytes = 64 << 10;
+/// In elements. Two sizes keep the variants few.
+constexpr int usual_tile_of_rows = 1 << 16;
+constexpr int largest_tile_of_rows = 1 << 18;
+/// In bytes. The hardware follows a longer run of memory by itself.
+constexpr int longest_fetched_run = 4096;
 /// Cores that scatter write parts of the same cache lines.
 constexpr double scattering_cost = 1.5;
 
@@ -27,17 +35,21 @@ class CoreScheduler {
     // The steps of a loop wait for each other, so it needs more vectors in flight than its cost suggests.
     const double cost = stage.has(TermKind::loop) && !stage.has(TermKind::bounded) ? 0 : work_.operations_per_point();
     unroll_ = tuned_or(tuning_.unroll, widest_step / lanes_, std::min(cost <= 32 ? 4 : 2, widest_step / lanes_));
-    cores_ = context.reproducible ? nominal_cores : context.profile.compute_units;
-    const double cycles = work_.bytes() / bytes_per_cycle + work_.operations / lanes;
-    const double most = cores_ == 1 ? 1
-                                    : cores_ * (tuning_.waves > 0          ? tuning_.waves
-                                                : stage.has_uneven_loops() ? 128
-                                                                           : 4);
-    tasks_ = static_cast<std::int64_t>(std::clamp(cycles / shortest_task, 1.0, most));
-    if (tasks_ > cores_) tasks_ -= tasks_ % cores_;
+    cores_ = cores_to_plan_for(context);
+    cycles_ = work_.bytes() / bytes_per_cycle + work_.operations / lanes;
+    const bool is_uneven = stage.has_uneven_loops();
+    tasks_ = is_uneven || tuning_.waves > 0 ? count_tasks(cycles_, cores_, tuning_.waves_or(128), shortest_task)
+                                            : count_tasks(cycles_, cores_, 4);
   }
 
   Launch run() {
+    Launch launch = choose();
+    launch.schedule.brief = is_brief(launch, cycles_);
+    return launch;
+  }
+
+ private:
+  Launch choose() const {
     if (context_.fit == Fit::any_layout) return any_layout();
     if (stage_.has(TermKind::scan)) return order_.rows_are_innermost ? across() : rows();
     if (order_.columns.empty()) {
@@ -46,12 +58,22 @@ class CoreScheduler {
     }
     const bool short_rows = extent_of(stage_, order_.columns).value * 2 < lanes_;
     const bool many_rows = extent_of(stage_, order_.rows).value >= lanes_;
-    if (!order_.rows_are_innermost && !(short_rows && many_rows)) return rows();
+    if (!order_.rows_are_innermost && !(short_rows && many_rows) && !ends_outweigh_rows()) return rows();
     return extent_of(stage_, order_.columns).value <= most_unrolled_columns && many_rows ? unrolled_columns()
                                                                                          : across();
   }
 
- private:
+  /// Whether the rows are so short that masking their ends and combining their lanes costs more than gathering them.
+  [[nodiscard]] bool ends_outweigh_rows() const {
+    const std::int64_t columns = extent_of(stage_, order_.columns).value;
+    const int lanes = std::min(lanes_, 8);
+    if (context_.profile.supports(Feature::masked_vectors) || order_.rows.empty() ||
+        stage_.axes[order_.rows.back()].extent.value < fewest_rows_for_lanes) {
+      return false;
+    }
+    return stage_.phase_count() > 1 ? 4 * columns < 7 * lanes : columns < lanes && 2 * columns != lanes;
+  }
+
   /// Narrows the step to suit short runs and quotients, and drops the tail where there can be none.
   void fit_step(Launch& launch, bool is_short_run) const {
     Schedule& schedule = launch.schedule;
@@ -127,12 +149,18 @@ class CoreScheduler {
     const auto point_bytes = static_cast<std::int64_t>(schedule.transposed.size()) * work_.widest_access;
     int tile = 256;
     while (tile > widest_step &&
-           (tile * tile * point_bytes * 4 > context_.profile.l2_bytes || work_.points < 1.0 * tile * tile * cores_)) {
+           (tile * tile * point_bytes * 4 > context_.profile.l2_bytes || work_.points < 4.0 * tile * tile * cores_)) {
       tile /= 2;
     }
     schedule.tile = std::max(tuned_or(tuning_.tile, 512, tile), schedule.lanes * schedule.unroll);
-    set_rows_per_group(launch, {schedule.tile});
+    schedule.tile_room = transposed_pitch(schedule.tile) * schedule.tile;
+    // Cores whose tiles lie side by side share a cache line in each row, which tells once nothing waits for memory.
+    const std::int64_t rows = launch.stage.axes[batch_axis].extent.value * launch.stage.axes[row_axis].extent.value;
+    const bool is_cached = work_.bytes() < static_cast<double>(context_.profile.l2_bytes) * cores_ / 2;
+    const int height = std::max(power_below(rows / tasks_, schedule.tile), cache_line / work_.widest_access);
+    set_rows_per_group(launch, {is_cached ? std::min(height, schedule.tile) : schedule.tile});
     set_piece_length(launch, {schedule.tile});
+    schedule.prefetch = work_.bytes() > static_cast<double>(context_.profile.l2_bytes);
     return launch;
   }
 
@@ -153,7 +181,28 @@ class CoreScheduler {
           columns * work_.widest_access >= 1024 &&
           work_.bytes() > static_cast<double>(context_.profile.l2_bytes) * context_.profile.compute_units;
     }
+    if (schedule.pieces == Size{1}) transpose_whole_rows(launch);
     return launch;
+  }
+
+  /// Where an operand lies across the rows, each group takes so few of them that they fit a tile.
+  void transpose_whole_rows(Launch& launch) const {
+    Schedule& schedule = launch.schedule;
+    std::vector<TermId> loads = transposed_loads(launch.stage);
+    const std::int64_t rows = launch.stage.axes[row_axis].extent.value;
+    const std::int64_t pitch = transposed_pitch(launch.stage.axes[column_axis].extent.value);
+    const int side = std::min(schedule.lanes, widest_transposed_block);
+    if (loads.empty() || side < 4 || rows < side * std::min<std::int64_t>(tasks_, cores_) ||
+        side * pitch > largest_tile_of_rows)
+      return;
+    const std::int64_t cached = context_.profile.l2_bytes / 4 / (std::ssize(loads) * work_.widest_access);
+    const std::int64_t fitting =
+        std::min({std::min<std::int64_t>(cached, usual_tile_of_rows) / pitch, schedule.rows_per_group.value});
+    const std::int64_t height = std::max<std::int64_t>(fitting / side, 1) * side;
+    set_rows_per_group(launch, {height, false});
+    schedule.transposed = std::move(loads);
+    schedule.tile_room = height * pitch <= usual_tile_of_rows ? usual_tile_of_rows : largest_tile_of_rows;
+    schedule.prefetch = work_.bytes() > static_cast<double>(context_.profile.l2_bytes);
   }
 
   Launch unrolled_columns() const {
@@ -187,12 +236,14 @@ class CoreScheduler {
     const std::int64_t length = launch.stage.axes[row_axis].extent.value;
     const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
     schedule.compensated = columns > longest_plain_sum * 4;
-    schedule.tile =
-        std::max(tuned_or(tuning_.tile, 1 << 14, across_tile_bytes / std::max(work_.widest_value, 4)), widest_step);
 
     // Long runs stream best, so one pass over many columns is divided by columns. Several passes want a block that
     // stays in the cache between them.
     const bool one_pass = launch.stage.phase_count() == 1 && work_.bytes_written < work_.points;
+    const bool streams = one_pass && work_.bytes_read > static_cast<double>(context_.profile.last_level_bytes);
+    const int tile_bytes = streams ? streaming_tile_bytes : across_tile_bytes;
+    schedule.tile =
+        std::max(tuned_or(tuning_.tile, 1 << 14, tile_bytes / std::max(work_.widest_value, 4)), widest_step);
     const bool by_columns = context_.may_split && one_pass && columns >= 64 * tasks_;
     std::int64_t blocks = std::max(divide_up(length, schedule.tile), by_columns ? 1 : divide_up(tasks_, batches));
     if (batches == 1 && blocks > cores_ && !by_columns) blocks = round_up(blocks, cores_);
@@ -201,6 +252,8 @@ class CoreScheduler {
     if (context_.may_split && (by_columns || groups < fewest_whole())) {
       divide_columns(launch, divide_up(tasks_, groups), 8, context_.fit);
     }
+    const std::int64_t run = std::min(length, schedule.rows_per_group.value) * work_.widest_access;
+    schedule.prefetch = run <= longest_fetched_run && work_.bytes_read > static_cast<double>(context_.profile.l2_bytes);
     return launch;
   }
 
@@ -212,6 +265,7 @@ class CoreScheduler {
   int lanes_ = 1;
   int unroll_ = 1;
   int cores_ = 1;
+  double cycles_ = 0;
   std::int64_t tasks_ = 1;
 };
 

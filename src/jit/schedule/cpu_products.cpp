@@ -27,6 +27,12 @@ constexpr int streaming_bytes = 16 << 10;
 constexpr double packing_cycles = 0.3;  ///< For one element.
 constexpr double run_cycles = 12;       ///< For each vector that a run meets.
 constexpr double summing_cycles = 2;    ///< To store one split's result, and to add it to the others.
+/// Tiles of fewer cycles go in runs, several to a group.
+constexpr double shortest_tile = 24'000;
+/// Up to this depth, a trip through scratch memory would be much of a sum's time.
+constexpr std::int64_t deepest_shallow = 64;
+/// Of an epilogue that may be emitted once for each vector of a part.
+constexpr int dearest_repeated_epilogue = 6;
 /// With so many results for each task, packing is a small part of the work.
 constexpr std::int64_t roomy_tile = std::int64_t{256} * 256;
 
@@ -49,9 +55,8 @@ class Scheduler {
         block_elements_(std::clamp<std::int64_t>(context.profile.l2_bytes / 8, 128 << 10, 1 << 20) / bytes_) {
     const Work work = measure(launch_.stage);
     cycles_ = work.bytes() / bytes_per_cycle + work.points / (2 * lanes_);
-    const int cores = context.reproducible ? nominal_cores : context.profile.compute_units;
-    worthwhile_tasks_ =
-        cores == 1 ? 1 : static_cast<std::int64_t>(std::clamp(cycles_ / shortest_task, 1.0, 4.0 * cores));
+    const int cores = cores_to_plan_for(context);
+    worthwhile_tasks_ = count_tasks(cycles_, cores, 4);
     tasks_ = std::min<std::int64_t>(worthwhile_tasks_, std::int64_t{cores} * std::max(tuning_.waves, 1));
     schedule_.skeleton = Skeleton::cpu_product;
     schedule_.lanes = lanes_;
@@ -61,10 +66,11 @@ class Scheduler {
   std::vector<Launch> run(Temporaries& temporaries) {
     find_runs();
     const std::int64_t splits = rows_ > few_rows && columns_ > std::int64_t{4} * lanes_ ? fit_packed() : fit_streams();
+    product_.shallow = is_shallow() && !product_.dots && depth_ <= product_.tile.depth;
     std::vector<Launch> launches = finish_product(
         launch_, std::max(splits, divide_up(depth_, most_blocks * product_.tile.depth)), context_, temporaries);
     const std::int64_t tiles = launches.front().groups();
-    if (tiles > worthwhile_tasks_ && cycles_ < shortest_task * static_cast<double>(tiles)) {
+    if (tiles > worthwhile_tasks_ && cycles_ < shortest_tile * static_cast<double>(tiles)) {
       Product& product = launches.front().schedule.product.value();
       product.tiles = {tiles, false};
       product.groups = {worthwhile_tasks_, false};
@@ -79,11 +85,28 @@ class Scheduler {
   [[nodiscard]] int cached_columns(int depth, int step) const {
     return static_cast<int>(std::max<std::int64_t>(block_elements_ / depth / step, 1)) * step;
   }
+  /// The fewer the rows, the longer a run can be while its totals stay near.
+  [[nodiscard]] std::int64_t streaming_columns() const {
+    return streaming_bytes / bytes_ * std::max<std::int64_t>(4 / rows_, 1);
+  }
   /// The fewest rows that cover all in as few strips as `most` would.
   [[nodiscard]] int even_rows(int most) const { return static_cast<int>(divide_up(rows_, divide_up(rows_, most))); }
   [[nodiscard]] bool is_plain(const Factor& factor) const {
     const Term* load = plain_load(launch_.stage, factor);
     return load != nullptr && load->dtype == launch_.stage[product_.sum].dtype;
+  }
+
+  [[nodiscard]] bool is_shallow() const {
+    const Stage& stage = launch_.stage;
+    int cost = 0;
+    for (const Term& term : stage.terms) {
+      if (has_axis(term.axes, depth_axis) || term.kind == TermKind::reduce) continue;
+      if (term.kind == TermKind::loop || term.kind == TermKind::bounded) return false;
+      cost += term.kind == TermKind::compute ? ir::info(term.op).cost : int{term.kind == TermKind::load};
+    }
+    const TermId position = stage.stores.front().position;
+    return depth_ <= deepest_shallow && cost <= dearest_repeated_epilogue && stage.stores.size() == 1 &&
+           stage.is_affine(position) && stage.factor(position, column_axis) == Size{1};
   }
 
   /// Columns that are several axes in the right factor, as an image's are, lie evenly only within the innermost.
@@ -122,7 +145,7 @@ class Scheduler {
     std::int64_t best = 1;
     double least = divide_evenly(1) * static_cast<double>(depth_);
     for (std::int64_t splits = 2; splits <= most; ++splits) {
-      if (tasks_ % splits != 0) continue;
+      if (splits < most && tasks_ / splits == tasks_ / (splits + 1)) continue;
       const double summing = shortest_task + summing_cycles * static_cast<double>(splits * results) / tasks_;
       const double cycles = divide_evenly(splits) * static_cast<double>(divide_up(depth_, splits)) + summing;
       if (cycles < least) best = splits;
@@ -139,6 +162,8 @@ class Scheduler {
     // Later strips find the right factor in the cache.
     const int depth = rows < rows_ ? 512 : rows == 1 ? 8192 : 2048;
     product_.tile = {few_rows, rows < rows_ ? cached_columns(depth, lanes_) : 4096, depth};
+    // With one row and vectors narrower than a line, asking early takes more of the loads' time than it saves.
+    if (rows == 1 && context_.profile.vector_bytes < cache_line) schedule_.prefetch = false;
   }
 
   /// Few rows or few columns. Either way most of the time goes into reading one factor, so that is not packed.
@@ -156,11 +181,15 @@ class Scheduler {
 
     // A wide block has as many rows as the hardware follows well at a time.
     const bool is_wide = columns_ > 4 * lanes_ && !product_.right.packed;
-    const int depth = is_wide ? tuned_or(tuning_.tile, 64, rows_ <= 2 ? 4 : 8) : depth_or(128);
+    const int depth = is_wide ? tuned_or(tuning_.tile, 64, depth_ <= 16 ? 16 : rows_ <= 2 ? 4 : 8) : depth_or(128);
     product_.tile = {
         rows_ <= few_rows ? static_cast<int>(few_rows) : tallest_tile,
         columns_ <= 4 * lanes_ ? 2 * product_.part.columns : cached_columns(std::max(depth, 32), product_.part.columns),
         depth};
+    if (is_wide && rows_ <= few_rows) {
+      const auto run = static_cast<int>(round_up(streaming_columns(), product_.part.columns));
+      product_.tile.columns = std::max(product_.tile.columns, run);
+    }
     schedule_.ragged = columns_ % product_.part.columns != 0;
     schedule_.prefetch = schedule_.prefetch && depth_ > depth;
   }
@@ -222,7 +251,7 @@ class Scheduler {
     wanted = divide_up(wanted, down);
     const std::int64_t most_splits = std::max<std::int64_t>(
         depth_ / std::max<std::int64_t>(2 * product_.tile.depth, 64 * std::min(rows_, columns_)), 1);
-    const std::int64_t narrowest = product_.right.along_depth ? lanes_ : streaming_bytes / bytes_;
+    const std::int64_t narrowest = product_.right.along_depth ? lanes_ : streaming_columns();
     std::int64_t across = std::max({divide_up(columns_, product_.tile.columns), std::min(wanted, columns_ / narrowest),
                                     divide_up(wanted, most_splits)});
     while (across < wanted && wanted % across != 0) ++across;

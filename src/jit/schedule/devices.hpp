@@ -14,10 +14,16 @@ Launch schedule_for_cores(const Stage& stage, const ScheduleContext& context);
 Launch schedule_for_groups(const Stage& stage, const ScheduleContext& context);
 
 /// A task shorter than this, in cycles, costs more to hand to another core than to run.
-inline constexpr double shortest_task = 24'000;
+inline constexpr double shortest_task = 8'000;
+/// A core gets several tasks only if each is this long. Tasks that others may take over even out the time, but then
+/// their data is in another core's cache, in this launch and again in the next.
+inline constexpr double shortest_spare_task = 100'000;
 inline constexpr double bytes_per_cycle = 16;
-/// Stands in for the core count where results may not depend on it.
-inline constexpr int nominal_cores = 32;
+
+/// A fixed number where results may not depend on the cores that there are.
+inline int cores_to_plan_for(const ScheduleContext& context) {
+  return context.reproducible ? 32 : context.profile.compute_units;
+}
 
 /// A plain running sum may take this many terms before its error outgrows that of pairwise summation.
 inline constexpr std::int64_t longest_plain_sum = 32;
@@ -44,6 +50,22 @@ inline int tuned_or(int tuned, int most, int otherwise) { return tuned > 0 ? pow
 /// How many blocks of `length` cover `extent`.
 inline Size block_count(Size extent, Size length) {
   return {std::max<std::int64_t>(divide_up(extent.value, length.value), 1), extent.fixed && length.fixed};
+}
+
+/// How many tasks to make of so many cycles: up to one for each core, and then up to `waves` for each.
+inline std::int64_t count_tasks(double cycles, int cores, int waves, double shortest_spare = shortest_spare_task) {
+  if (cores == 1) return 1;
+  const auto up_to = [](double count, int most) {
+    return static_cast<std::int64_t>(std::clamp<double>(count, 1, most));
+  };
+  return up_to(cycles / shortest_task, cores) * up_to(cycles / cores / shortest_spare, waves);
+}
+
+/// Whether one core is best left to run all of the groups, whose work takes `cycles`. A batch has a group at least.
+inline bool is_brief(const Launch& launch, double cycles) {
+  constexpr double cycles_to_start_group = 64;
+  return !launch.stage.has_uneven_loops() &&
+         cycles + cycles_to_start_group * static_cast<double>(launch.groups()) < 2 * shortest_task;
 }
 
 inline void set_rows_per_group(Launch& launch, Size rows) {

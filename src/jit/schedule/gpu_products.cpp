@@ -295,7 +295,8 @@ class Scheduler {
   /// Sets the schedule, and gives the number of splits.
   std::int64_t choose() {
     const Tuning& tuning = context_.tuning;
-    if (tuning.tile > 0) candidates_ = {candidates_[(tuning.tile - 1) % candidates_.size()]};
+    const auto choices = static_cast<int>(candidates_.size());
+    if (tuning.tile > 0) candidates_ = {candidates_[(tuning.tile - 1) % choices]};
     // Each step is at most one turn of a loop, and has a depth of at least 8.
     const std::int64_t turns = profile_.limits.loop_iterations;
     const std::int64_t least = turns > 0 ? divide_up(extent(depth_axis), 4 * turns) : 1;
@@ -313,6 +314,7 @@ class Scheduler {
       }
     }
     Product& product = launch_.schedule.product.value();
+    product.tile_choices = choices;
     set_rows_per_group(launch_, launch_.schedule.rows_per_group);
     set_piece_length(launch_, launch_.schedule.piece_length);
     const bool few = launch_.schedule.row_blocks.value * launch_.schedule.pieces.value <= profile_.compute_units;

@@ -23,6 +23,14 @@ bool gathers(const Stage& stage) {
       stage.terms, [&](const Term& term) { return term.kind == TermKind::load && !stage.is_direct(term.operands[0]); });
 }
 
+/// Whether every vector of a flat map could span two rows of a result that has gaps. Its lanes would then be stored one
+/// by one, each store of a subgroup touching many sectors.
+bool scatters_lanes(const Stage& flat, int lanes) {
+  const auto is_uneven = [&](const Store& store) { return has_axis(flat.uneven_axes(store.position), column_axis); };
+  return lanes > 1 && std::ranges::any_of(flat.stores, is_uneven) &&
+         lanes_within_quotients(flat, column_axis, lanes) == 1;
+}
+
 class GroupScheduler {
  public:
   GroupScheduler(const Stage& stage, const ScheduleContext& context)
@@ -99,6 +107,10 @@ class GroupScheduler {
     // A gather waits for memory twice, for the index and for the element.
     const int bytes_in_flight = gathers(stage_) ? 32 : 16;
     schedule.unroll = tuned_or(tuning_.unroll, 8, large ? std::clamp(bytes_in_flight / step_bytes, 1, 4) : 1);
+    if (scatters_lanes(launch.stage, schedule.lanes)) {
+      schedule.lanes = 1;
+      schedule.unroll = tuned_or(tuning_.unroll, 8, 4);
+    }
     schedule.ragged = schedule.lanes > 1 && (!length.fixed || length.value % schedule.lanes != 0);
     set_piece_length(launch, {schedule.threads * schedule.lanes * schedule.unroll});
     return launch;
@@ -260,7 +272,7 @@ class GroupScheduler {
 
     std::int64_t pieces = 1;
     if (!stays_whole && threads < (one_pass ? device_threads_ : device_threads_ / 4)) {
-      const std::int64_t groups = std::int64_t{profile_.compute_units} * (tuning_.waves > 0 ? tuning_.waves : 32);
+      const std::int64_t groups = std::int64_t{profile_.compute_units} * tuning_.waves_or(32);
       const std::int64_t worthwhile = columns / std::max(step, std::int64_t{schedule.team} * shortest_split_share);
       pieces = worthwhile < 4 ? 1 : std::min(divide_up(groups, schedule.row_blocks.value), worthwhile);
     }

@@ -24,13 +24,6 @@ std::int64_t position_at(const Stage& stage, TermId id, std::int64_t batch) {
   return sum;
 }
 
-bool is_made_of_axes(const Stage& stage, TermId id) {
-  const Term& term = stage[id];
-  bool made = term.kind == TermKind::variable || term.kind == TermKind::quotient || term.kind == TermKind::position;
-  term.for_each_input([&](TermId input) { made = made && is_made_of_axes(stage, input); });
-  return made;
-}
-
 /// The layout is indexed by the batch, the line and the place in it.
 Layout pack(const Stage& stage, const Reading& reading, Sequence& sequence) {
   const auto [term, along, across] = reading;
@@ -106,7 +99,7 @@ bool is_mappable(const Stage& stage, const Reading& reading) {
   const TermId position = load.operands[0];
   const std::int64_t reach = kir::TileMap::reach / size_of(load.dtype);
   const std::int64_t pitch = stage.factor(position, across).value;
-  if (!is_made_of_axes(stage, position) || (stage.uneven_axes(position) & ~axis_bit(batch_axis)) != 0 ||
+  if (!stage.is_direct(position) || (stage.uneven_axes(position) & ~axis_bit(batch_axis)) != 0 ||
       stage.factor(position, along).value != 1 || pitch <= 0 || pitch >= reach ||
       line_alignment(stage, reading) < vector_bytes ||
       std::max(stage.axes[along].extent.value, stage.axes[across].extent.value) >= std::int64_t{1} << 30U) {

@@ -47,10 +47,12 @@ struct Product {
   ProductBlock fragment{};  ///< What a subgroup multiplies at once.
   int patch = 0;  ///< Of the sums that the epilogue takes at a time: a thread's rows, or a subgroup's columns.
   int resident_groups = 0;  ///< Those that should fit a compute unit together.
+  int tile_choices = 0;     ///< How many the tuner has. The code does not depend on it.
 
   // On cores.
-  bool dots = false;   ///< Vectors run along the depth, and not along the columns.
-  int short_rows = 0;  ///< The rows of a second, lower part, for a last strip that has no more.
+  bool dots = false;     ///< Vectors run along the depth, and not along the columns.
+  bool shallow = false;  ///< The depth is one block, and the epilogue takes each part straight from the registers.
+  int short_rows = 0;    ///< The rows of a second, lower part, for a last strip that has no more.
   /// Unless 0, the right factor is packed in runs of so many columns, within which no `run_quotients` changes.
   Size run_length{0};
 
@@ -68,8 +70,8 @@ struct Product {
     return std::tuple_cat(
         queries.key(), keys.key(), std::tie(features), left.key(), right.key(),
         std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth, buffers, band,
-                 fragment.rows, fragment.columns, fragment.depth, patch, resident_groups, dots, short_rows, run_length,
-                 groups, tiles, splits, split_length, splits_divisor));
+                 fragment.rows, fragment.columns, fragment.depth, patch, resident_groups, dots, shallow, short_rows,
+                 run_length, groups, tiles, splits, split_length, splits_divisor));
   }
 };
 

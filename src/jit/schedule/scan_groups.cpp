@@ -135,7 +135,7 @@ class ScanScheduler {
     const std::int64_t groups = schedule_.row_blocks.value;
     const bool reads_once = kind_of(scan_of(launch_.stage)) == ir::ScanKind::total;
     const std::int64_t enough = std::int64_t{profile_.compute_units} * (reads_once ? groups_to_fill_unit * 4 : 2) / 4;
-    const std::int64_t wanted = std::int64_t{profile_.compute_units} * (tuning_.waves > 0 ? tuning_.waves : 16);
+    const std::int64_t wanted = std::int64_t{profile_.compute_units} * tuning_.waves_or(16);
     const std::int64_t pieces = groups < enough && steps > 4 ? divide_up(wanted, groups) : 1;
     if (context_.may_split)
       divide_columns(launch_, std::max(pieces, divide_up(steps, most_steps())), step(), context_.fit);

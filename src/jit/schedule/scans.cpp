@@ -16,6 +16,8 @@ namespace {
 constexpr int most_shifted_lanes = 16;
 /// A shorter piece does not repay the cache lines that pass between cores for it.
 constexpr int shortest_shared_piece = 4096;
+/// Beside shorter pieces, a cache line for each record would be much of the memory that a scan moves.
+constexpr int shortest_piece_with_line = 1024;
 /// Some tens of microseconds, after which the core that is waited for has most likely lost its turn to another thread.
 constexpr int patience_on_cores = 1 << 15;
 
@@ -33,7 +35,7 @@ Launch scan_on_cores(const Stage& stage, const ScheduleContext& context, bool ma
   Launch launch = schedule_for_cores(stage, context);
   Schedule& schedule = launch.schedule;
   schedule.skeleton = Skeleton::cpu_scan;
-  schedule.resident = schedule.prefetch = false;
+  schedule.resident = false;
   if (schedule.across) {
     // Columns that lie far apart compete for the same sets of the caches, and for the buffers that gather stores.
     const bool far_apart = launch.stage.axes[row_axis].extent.value * tuple_bytes(stage) >= 1024;
@@ -64,13 +66,16 @@ Stage open_ledger(Launch& launch, Temporaries& temporaries) {
   Stage& stage = launch.stage;
   Ledger& ledger = *launch.schedule.ledger;
   const auto elements = ScanParts(scan_of(stage)).elements;
-  const auto words_of = [&](TermId term) { return divide_up(size_of(stage[term].dtype), Ledger::bytes_per_word); };
-  std::int64_t words = 0;
-  for (const TermId element : elements) words += words_of(element);
-  for (const std::size_t sum : float_sums(stage)) words += launch.schedule.compensated ? words_of(elements[sum]) : 0;
+  std::int64_t bits = 0;
+  for (const TermId element : elements) bits += Ledger::kept_bits(stage[element].dtype, false);
+  for (const std::size_t sum : float_sums(stage))
+    bits += launch.schedule.compensated ? Ledger::kept_bits(stage[elements[sum]].dtype, true) : 0;
+  const std::int64_t words = divide_up(bits, Ledger::bits_per_word);
   ledger.record_words = static_cast<int>(words <= 2 ? words : round_up(words, 4));
+  const bool has_room = launch.schedule.piece_length.value >= shortest_piece_with_line;
+  ledger.pitch = static_cast<int>(round_up(ledger.record_words, has_room ? Ledger::line_words : 1));
 
-  const Size length{Ledger::header_words + launch.groups() * ledger.record_words, false};
+  const Size length{Ledger::line_words + launch.groups() * ledger.pitch, false};
   Terms terms(Fit::this_layout);
   const Place place = terms.place(temporaries.allocate(DType::u32, {length}), {terms.new_axis(length)});
   terms.store(place, terms.constant(DType::u32, 0));

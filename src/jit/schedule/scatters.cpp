@@ -14,9 +14,7 @@ using ir::Op;
 
 /// Bins count in 32 bits, so a group takes fewer points than this.
 constexpr std::int64_t longest_share = std::int64_t{1} << 30U;
-constexpr std::int64_t shortest_task = 16'384;
-/// Stands in for the core count where results may not depend on it.
-constexpr int nominal_cores = 32;
+constexpr std::int64_t shortest_share = 16'384;
 constexpr int most_bins_on_cores = 1 << 20;
 /// Copies of the bins may take this much, which leaves them in a core's first cache, or room for four groups.
 constexpr int bytes_for_copies = 33 << 10;
@@ -83,7 +81,7 @@ void choose_loop(Launch& launch, const ScheduleContext& context) {
   const Stage& stage = launch.stage;
   if (!context.profile.supports(Feature::workgroups)) {
     // Taking a vector apart costs more than a few scalar operations do.
-    const bool by_rows = !has_axis(stage.uneven_axes(stage.stores[0].position), column_axis);
+    const bool by_rows = scatters_whole_rows(stage);
     const bool worthwhile = !general && (by_rows || work.operations_per_point() > 24);
     const int lanes = std::clamp(context.profile.vector_bytes / work.widest_value, 2, by_rows ? 64 : 8);
     schedule.skeleton = Skeleton::cpu_scatter;
@@ -173,11 +171,7 @@ class ScatterScheduler {
     if (general_ || rows.empty()) return as_one_row(stage);
     const AxisList columns = take_run(stage, rows, rows.size() - 1);
     Stage flat = flatten(stage, {}, rows, columns, context_.fit);
-    const Store& store = flat.stores[0];
-    const AxisSet uneven = flat.uneven_axes(store.position) | (store.guard == no_term ? 0 : flat[store.guard].axes);
-    const bool suits = flat.factor(store.position, column_axis) == Size{1} && !has_axis(uneven, column_axis) &&
-                       flat.axes[column_axis].extent.value >= 2;
-    return suits ? flat : as_one_row(stage);
+    return scatters_whole_rows(flat) && flat.axes[column_axis].extent.value >= 2 ? flat : as_one_row(stage);
   }
 
   void on_cores(const Stage& stage) {
@@ -185,9 +179,8 @@ class ScatterScheduler {
     const Size rows = launch.stage.axes[row_axis].extent;
     const Size extent = stage.stores[0].extent;
     const std::int64_t points = rows.value * launch.stage.axes[column_axis].extent.value;
-    const int cores = context_.reproducible ? nominal_cores : profile_.compute_units;
-    const int waves = context_.tuning.waves > 0 ? context_.tuning.waves : 2;
-    const std::int64_t tasks = std::clamp<std::int64_t>(points / shortest_task, 1, std::int64_t{cores} * waves);
+    const std::int64_t most_tasks = std::int64_t{cores_to_plan_for(context_)} * context_.tuning.waves_or(2);
+    const std::int64_t tasks = std::clamp<std::int64_t>(points / shortest_share, 1, most_tasks);
     const std::int64_t with_bins = std::min(tasks, points / std::max<std::int64_t>(2 * extent.value, 1));
     if (general_ || with_bins < 2 || extent.value > most_bins_on_cores || with_bins * 4 < tasks) {
       // The order of the additions to one element is that of the points, however many owners there are.
@@ -249,12 +242,12 @@ class ScatterScheduler {
     const std::int64_t repaid = points / (4 * extent);
     const bool with_bins = !general_ &&
                            bytes_of_bins(stage) <= std::min(profile_.limits.shared_bytes, most_bin_bytes) &&
-                           repaid >= std::clamp<std::int64_t>(points / shortest_task, 1, profile_.compute_units);
+                           repaid >= std::clamp<std::int64_t>(points / shortest_share, 1, profile_.compute_units);
     schedule.scatter.route = with_bins ? Route::bins : Route::direct;
     choose_loop(launch, context_);
 
     const std::int64_t step = std::int64_t{schedule.threads} * schedule.lanes * schedule.unroll;
-    const int waves = context_.tuning.waves > 0 ? context_.tuning.waves : with_bins ? 4 : 8;
+    const int waves = context_.tuning.waves_or(with_bins ? 4 : 8);
     const std::int64_t longest = limit == 0 ? longest_share : step * std::max<std::int64_t>(limit / 1024, 1);
     const std::int64_t groups = std::min(std::int64_t{profile_.compute_units} * waves, with_bins ? repaid : points);
     divide_columns(launch, std::max(groups, divide_up(points, longest)), step, context_.fit);
@@ -269,6 +262,12 @@ class ScatterScheduler {
 };
 
 }  // namespace
+
+bool scatters_whole_rows(const Stage& flat) {
+  const Store& store = flat.stores[0];
+  const AxisSet uneven = flat.uneven_axes(store.position) | (store.guard == no_term ? 0 : flat[store.guard].axes);
+  return flat.factor(store.position, column_axis) == Size{1} && !has_axis(uneven, column_axis);
+}
 
 void scatter_into_slices(Launch& launch, const ScheduleContext& context) {
   launch.schedule.scatter.route = Route::slices;

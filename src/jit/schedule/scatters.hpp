@@ -5,6 +5,9 @@
 
 namespace accy::jit {
 
+/// Whether the columns of each row go to consecutive elements, and are all in range or all out of it.
+bool scatters_whole_rows(const Stage& flat);
+
 std::vector<Launch> schedule_scatter(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries);
 
 /// Completes the schedule of a flattened stage whose rows and columns are divided already, for `Route::slices`.

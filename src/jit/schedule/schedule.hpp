@@ -92,11 +92,17 @@ struct Radix {
 /// A temporary of 32-bit words, cleared before the launch, through which the groups of a scan pass on their totals. It
 /// starts with the count of groups that have started, and then has a record for each group.
 struct Ledger {
-  static constexpr int header_words = 32;   ///< The count has a cache line to itself.
-  static constexpr int bytes_per_word = 2;  ///< Of a total.
+  static constexpr int line_words = 32;     ///< Of a cache line. The count has one to itself.
+  static constexpr int bits_per_word = 30;  ///< Of a total.
+
+  /// What a record keeps of one part of a total. The rounding error of a sum loses its last bits, so that the two fill
+  /// whole words.
+  static int kept_bits(DType part, bool is_error) { return (is_error ? 7 : 8) * size_of(part); }
 
   std::uint32_t view = 0;
   int record_words = 1;
+  /// From one record to the next. Records that share a line are written while others poll it, which slows both.
+  int pitch = 1;
   /// The looks at a record after which a group works out the missing total itself; 0 if it waits for as long as it
   /// takes.
   int patience = 0;
@@ -130,6 +136,18 @@ struct LibraryCall {
   PlainProduct product;
 };
 
+/// A larger block would not fit a core's vector registers.
+inline constexpr int widest_transposed_block = 16;
+
+/// From one row of a core's transposed tile to the next. An odd number of blocks spreads a column over the cache's
+/// sets.
+template <class Integer>
+Integer transposed_pitch(Integer columns) {
+  return ((columns + (widest_transposed_block - 1)) & -widest_transposed_block) | widest_transposed_block;
+}
+
+inline constexpr int most_buffered_columns = 1024;
+
 struct Schedule {
   Skeleton skeleton = Skeleton::cpu_rows;
   int threads = 1;  ///< In a group.
@@ -147,8 +165,11 @@ struct Schedule {
   bool narrow = false;       ///< Positions fit in 32 bits.
   bool peeled = false;       ///< Rows start with a short vector, so that the first store is aligned after it.
   bool buffered = false;     ///< Streaming stores collect runs of short rows in scratch memory first.
-  bool prefetch = false;     ///< The next row, or in a scan a later part of this one, is fetched early.
+  bool prefetch = false;     ///< The next row, a later part of this one, or a later column is fetched early.
+  bool backwards = false;    ///< The first group of a map takes its last piece, which is still in the cache.
+  bool brief = false;        ///< All groups together are worth only one core. The code does not depend on it.
   std::vector<TermId> transposed;  ///< The loads that go through a tile.
+  int tile_room = 0;               ///< The elements of each such tile on cores.
   std::optional<Ledger> ledger{};  ///< Of a scan that looks back.
   std::optional<Interior> interior{};
   std::vector<Tile> tiles{};  ///< Of a stencil that stages its producers.

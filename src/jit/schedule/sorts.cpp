@@ -20,7 +20,7 @@ using ir::Op;
 constexpr int network_for_one_row = 64;
 constexpr int network_for_many_rows = 2048;
 constexpr int longest_network_in_groups = 4096;
-constexpr std::int64_t shortest_task = 16'384;
+constexpr std::int64_t fewest_keys_in_task = 16'384;
 /// A piece's digits are counted in 32 bits.
 constexpr std::int64_t longest_piece = std::int64_t{1} << 30U;
 
@@ -120,8 +120,9 @@ class SortScheduler {
   [[nodiscard]] std::optional<Launch> network_on_cores() const {
     const int lanes = std::max(profile_.vector_bytes / 8, 2) * (size_of(key_type_) <= 4 ? 2 : 1);
     if (columns_.value > (rows_.value >= lanes ? network_for_many_rows : network_for_one_row)) return std::nullopt;
-    const std::int64_t tasks = std::clamp<std::int64_t>(rows_.value * columns_.value * 8 / shortest_task, 1,
-                                                        std::int64_t{profile_.compute_units} * waves_or(4));
+    const std::int64_t tasks =
+        std::clamp<std::int64_t>(rows_.value * columns_.value * 8 / fewest_keys_in_task, 1,
+                                 std::int64_t{profile_.compute_units} * context_.tuning.waves_or(4));
     return network({.skeleton = Skeleton::cpu_network, .lanes = lanes, .tile = network_for_many_rows, .across = true},
                    {round_up(divide_up(rows_.value, tasks), lanes), false});
   }
@@ -140,14 +141,12 @@ class SortScheduler {
         {keys / length});
   }
 
-  [[nodiscard]] int waves_or(int usual) const { return context_.tuning.waves > 0 ? context_.tuning.waves : usual; }
-
   /// Rows that may be very short get few digits, since each piece has a count for every one.
   [[nodiscard]] Launch divide_for_passes() const {
     Launch launch{{.axes = flat_.axes}, {.skeleton = Skeleton::cpu_radix, .radix = {.digits = general_ ? 16 : 256}}};
     Schedule& schedule = launch.schedule;
-    std::int64_t groups =
-        std::min(rows_.value * columns_.value / shortest_task, std::int64_t{profile_.compute_units} * waves_or(2));
+    std::int64_t groups = std::min(rows_.value * columns_.value / fewest_keys_in_task,
+                                   std::int64_t{profile_.compute_units} * context_.tuning.waves_or(2));
     std::int64_t step = 64;
     std::int64_t longest = longest_piece;
     if (in_groups_) {
@@ -166,7 +165,7 @@ class SortScheduler {
           std::clamp<std::int64_t>(room, 1, context_.tuning.unroll > 0 ? std::min(context_.tuning.unroll, 32) : usual));
       step = std::int64_t{schedule.threads} * schedule.unroll;
       schedule.ragged = general_ || columns_.value % step != 0;
-      groups = std::int64_t{profile_.compute_units} * waves_or(8);
+      groups = std::int64_t{profile_.compute_units} * context_.tuning.waves_or(8);
       if (const std::int64_t limit = profile_.limits.loop_iterations; limit != 0) {
         longest = step * std::max<std::int64_t>(limit / 1024, 1);
       }

@@ -130,7 +130,9 @@ std::vector<Launch> schedule_split(const Launch& whole, std::vector<SplitStage> 
     if (part.by_pieces) {
       describe_accesses(launches.emplace_back(Launch{std::move(part.stage), whole.schedule}), context);
     } else {
-      launches.push_back(std::move(schedule(part.stage, context.for_helper(), temporaries).front()));
+      std::ranges::move(schedule(part.stage, context.for_helper(), temporaries), std::back_inserter(launches));
+      Schedule& own = launches.back().schedule;
+      own.backwards = own.skeleton == Skeleton::gpu_map && context.fit == Fit::this_layout;
     }
   }
   return launches;

@@ -15,6 +15,9 @@ namespace {
 
 /// Shorter rows would leave most lanes, or most of a subgroup, idle.
 constexpr std::int64_t shortest_row = 8;
+/// A core takes so few channels one at a time, along a strided row that is at least this long.
+constexpr std::int64_t most_channels = 3;
+constexpr std::int64_t shortest_strided_row = 64;
 /// For the terms of all rows of a step, before they are shared.
 constexpr std::int64_t largest_step = 6000;
 constexpr int most_rows = 16;
@@ -69,13 +72,14 @@ void divide_among_cores(Launch& launch, const Work& work, const ScheduleContext&
   choose_vectors(launch, work, launch.stage.axes[column_axis].extent.value, context);
   const std::int64_t rows = schedule.interior->rows;
   const int cores = context.profile.compute_units;
-  const double most = cores == 1 ? 1 : cores * (context.tuning.waves > 0 ? context.tuning.waves : 4);
-  const double tasks =
-      std::clamp((work.bytes() / bytes_per_cycle + work.operations / schedule.lanes) / shortest_task, 1.0, most);
-  const std::int64_t per_batch =
-      divide_up(static_cast<std::int64_t>(tasks), launch.stage.axes[batch_axis].extent.value);
+  const double cycles = work.bytes() / bytes_per_cycle + work.operations / schedule.lanes;
+  const int waves = context.tuning.waves;
+  const std::int64_t tasks =
+      waves > 0 ? count_tasks(cycles, cores, waves, shortest_task) : count_tasks(cycles, cores, 4);
+  const std::int64_t per_batch = divide_up(tasks, launch.stage.axes[batch_axis].extent.value);
   set_rows_per_group(launch, {round_up(divide_up(launch.stage.axes[row_axis].extent.value, per_batch), rows), false});
   divide_columns(launch, per_batch / schedule.row_blocks.value, 128, context.fit);
+  schedule.brief = is_brief(launch, cycles);
 }
 
 void divide_among_threads(Launch& launch, const ScheduleContext& context) {
@@ -103,15 +107,19 @@ void divide_among_threads(Launch& launch, const ScheduleContext& context) {
 
 }  // namespace
 
-std::optional<Stage> flatten_stencil(const Stage& stage) {
+std::optional<Stage> flatten_stencil(const Stage& stage, ShortAxis short_axis) {
   AxisList batch = order_axes(stage, Fit::this_layout).rows;
   const auto take_last = [&] {
     AxisList last(batch.end() - (batch.empty() ? 0 : 1), batch.end());
     batch.resize(batch.size() - last.size());
     return last;
   };
-  const AxisList columns = take_last();
-  const AxisList rows = take_last();
+  AxisList columns = take_last();
+  AxisList rows = take_last();
+  if (short_axis == ShortAxis::as_rows && extent_of(stage, columns).value <= most_channels &&
+      extent_of(stage, rows).value >= shortest_strided_row) {
+    std::swap(rows, columns);
+  }
   if (extent_of(stage, columns).value < shortest_row) return std::nullopt;
   return flatten(stage, batch, rows, columns, Fit::this_layout);
 }
@@ -154,14 +162,15 @@ void describe_stencil_accesses(Launch& launch, const ScheduleContext& context) {
 std::optional<Launch> schedule_stencil(const Stage& stage, const ScheduleContext& context) {
   if (context.fit == Fit::any_layout || stage.columns() != 0 || stage.accumulates() || shifted_axes(stage) == 0)
     return std::nullopt;
-  const std::optional<Stage> flat = flatten_stencil(stage);
+  const bool in_groups = context.profile.supports(Feature::workgroups);
+  const std::optional<Stage> flat = flatten_stencil(stage, in_groups ? ShortAxis::refused : ShortAxis::as_rows);
   if (!flat) return std::nullopt;
   const InteriorFinder finder(*flat);
   Interior interior = finder.interior();
   interior.rows = rows_of_step(*flat, finder, flat->axes[row_axis].extent.value, 8, context);
 
   Launch launch{finder.with_rows(interior.rows), {.interior = interior}};
-  if (context.profile.supports(Feature::workgroups)) {
+  if (in_groups) {
     divide_among_threads(launch, context);
   } else {
     divide_among_cores(launch, measure(*flat), context);

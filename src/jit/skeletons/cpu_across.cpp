@@ -39,7 +39,11 @@ class Totals {
 class Across {
  public:
   explicit Across(Frame& frame)
-      : frame_(frame), builder_(frame.builder), share_(frame.share()), group_(frame, share_) {}
+      : frame_(frame),
+        builder_(frame.builder),
+        share_(frame.share()),
+        group_(frame, share_),
+        ahead_(columns_ahead(frame, share_)) {}
 
   void build() {
     group_.hoist(0);
@@ -49,6 +53,7 @@ class Across {
     if (std::ranges::any_of(frame_.stage.stores, per_column)) {
       for_columns([&](const Scope& rows, Value /*at*/, Value begin, Value end) {
         builder_.for_(begin, end, 1, [&](Value column) {
+          if (frame_.schedule.prefetch) rows.at(column_axis, column + ahead_).prefetch(Fetched::loads_and_stores);
           Scope scope = rows.at(column_axis, column);
           scope.write(scope.compute_stores(true));
         });
@@ -91,6 +96,7 @@ class Across {
     for_columns([&](const Scope& rows, Value at, Value begin, Value end) {
       const auto partials = carry(reducers, [&](const Reducer& reducer) { return reducer.identity(rows.lanes()); });
       builder_.for_(begin, end, 1, [&](Value column) {
+        if (frame_.schedule.prefetch) rows.at(column_axis, column + ahead_).prefetch(Fetched::loads);
         Scope scope = rows.at(column_axis, column);
         for (std::size_t k = 0; k < reducers.size(); ++k) {
           partials[k].set(reducers[k].take(partials[k].get(), scope));
@@ -107,6 +113,7 @@ class Across {
   kir::Builder& builder_;
   Share share_;
   Scope group_;
+  Value ahead_;
   std::vector<Totals> finished_;
   int phase_ = 0;
 };

@@ -215,6 +215,18 @@ std::vector<Value> RightBlock::along(Value column, Value k, Value mask) const {
   return vectors;
 }
 
+void fetch_strip(Frame& frame, const Scope& group, Span rows, Span depth) {
+  const Factor& left = frame.schedule.product.value().left;
+  const Term* const load = fetched_load(frame, left);
+  if (load == nullptr || left.packed || !left.along_depth) return;
+  const int line = cache_line / size_of(load->dtype);
+  frame.builder.for_(rows.begin, rows.end, 1, [&](Value row) {
+    const Scope run = group.at(row_axis, row);
+    frame.builder.for_(depth.begin, depth.end + line, line,
+                       [&](Value k) { fetch(frame, load, run.at(depth_axis, k)); });
+  });
+}
+
 Lookahead::Lookahead(Frame& frame, const Scope& group, const Factor& factor, std::size_t own_axis, Span own, Span depth)
     : frame_(frame),
       group_(group),

@@ -81,4 +81,7 @@ class Lookahead {
   kir::Local across_;
 };
 
+/// Fetches all of a strip of a left factor that is read in place, whose innermost loop has no time for a `Lookahead`.
+void fetch_strip(Frame& frame, const Scope& group, Span rows, Span depth);
+
 }  // namespace accy::jit

@@ -1,6 +1,7 @@
 // The CPU's matrix product. For each block of the depth a task packs its columns of the right factor, which then stay
 // in the second-level cache while strips of the left factor pass by. The innermost loop keeps one part of a strip's
 // sums in registers. Totals wait in scratch memory, and the epilogue takes each strip as soon as it is complete.
+// A shallow product has no totals: its parts go from the registers to the result.
 #include "jit/skeletons/cpu_panels.hpp"
 #include "jit/skeletons/products.hpp"
 #include "jit/skeletons/skeletons.hpp"
@@ -55,10 +56,12 @@ class Registers {
     }
   }
 
+  [[nodiscard]] Value at(int row, int k) const { return sums_[row * width_ + k].get(); }
+
   [[nodiscard]] std::vector<Value> row(int row) const {
     std::vector<Value> values;
     values.reserve(width_);
-    for (int k = 0; k < width_; ++k) values.push_back(sums_[row * width_ + k].get());
+    for (int k = 0; k < width_; ++k) values.push_back(at(row, k));
     return values;
   }
 
@@ -74,6 +77,8 @@ class Task {
       : frame_(frame),
         builder_(frame.builder),
         product_(frame.schedule.product.value()),
+        // Stores around the caches need long runs, which a part does not have.
+        shallow_(product_.shallow && !frame.stage.stores.front().streaming),
         type_{frame.stage[product_.sum].dtype, frame.schedule.lanes},
         share_(product_share(frame, number)),
         group_(frame, share_),
@@ -117,9 +122,10 @@ class Task {
   void take_strip(const RightBlock& right, const Lookahead& next_right, Span rows, Span depth) {
     const LeftStrip left(frame_, group_, panel_, rows, depth);
     const Value goes_on = rows.end < share_.row_end;
-    const Lookahead next_left(frame_, group_, product_.left, row_axis,
-                              strip_at(where(goes_on, rows.end, share_.row_begin)),
-                              block_at(where(goes_on, depth.begin, block_after(depth.begin).begin)));
+    const Span next_rows = strip_at(where(goes_on, rows.end, share_.row_begin));
+    const Span next_depth = block_at(where(goes_on, depth.begin, block_after(depth.begin).begin));
+    const Lookahead next_left(frame_, group_, product_.left, row_axis, next_rows, next_depth);
+    fetch_strip(frame_, group_, next_rows, next_depth);
     const Pass pass{left, right, next_left, next_right, rows, depth};
     // With one block nothing outlasts its strip, so all strips use the same totals.
     const Value is_whole = share_.depth_end - share_.depth_begin <= product_.tile.depth;
@@ -137,7 +143,7 @@ class Task {
     } else {
       take_all();
     }
-    builder_.if_(equal(depth.end, share_.depth_end), [&] { finish(rows, origin); });
+    if (!shallow_) builder_.if_(equal(depth.end, share_.depth_end), [&] { finish(rows, origin); });
   }
 
   /// Each step adds the outer product of a column of the strip and a row of the block.
@@ -147,7 +153,7 @@ class Task {
     const auto step = [&](Value k, int further) {
       sums.add([&](int row) { return pass.left.read(row, k, further); }, pass.right.across(column, k, further));
     };
-    if (product_.left.packed && product_.right.packed) fetch_results(pass, column, corner);
+    if (product_.left.packed && product_.right.packed && !shallow_) fetch_results(pass, column, corner);
     const Value middle = pass.depth.length() & -unroll;
     builder_.for_(frame_.index(0), middle, unroll, [&](Value k) {
       for (int further = 0; further < unroll; ++further) step(k, further);
@@ -156,7 +162,25 @@ class Task {
       for (int line = 0; line < 2; ++line) pass.next_right.step();
     });
     if (unroll > 1) builder_.for_(middle, pass.depth.length(), 1, [&](Value k) { step(k, 0); });
+    if (shallow_) return finish_part(pass, sums, rows, column);
     add_to_totals(pass, rows, corner, [&](int row) { return sums.row(row); });
+  }
+
+  void finish_part(const Pass& pass, const Registers& sums, int rows, Value column) {
+    for (int k = 0; k < product_.part.columns / type_.lanes; ++k) {
+      const Value first = column + k * type_.lanes;
+      const auto write = [&](Value mask) {
+        for (int row = 0; row < rows; ++row) {
+          builder_.if_(pass.rows.length() > row, [&] {
+            const Scope line = group_.at(row_axis, pass.rows.begin + row);
+            Scope scope = line.over(column_axis, first, type_.lanes, mask);
+            scope.write(compute_epilogue(frame_, scope, sums.at(row, k)));
+          });
+        }
+      };
+      const Value left = columns_.end - first;
+      builder_.if_(left >= type_.lanes, [&] { write({}); }, [&] { write(frame_.first_lanes(left, type_.lanes)); });
+    }
   }
 
   /// The totals of a part, and in the last block the memory that the epilogue will write.
@@ -216,6 +240,7 @@ class Task {
   Frame& frame_;
   kir::Builder& builder_;
   const Product& product_;
+  bool shallow_;
   kir::Type type_;
   ProductShare share_;
   Scope group_;

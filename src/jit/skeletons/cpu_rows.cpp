@@ -17,6 +17,11 @@ constexpr std::size_t most_kept = 4;
 constexpr int block_steps = 16;
 /// How far ahead a row that the data picks is asked for, since the hardware cannot foresee it.
 constexpr int gathered_rows_ahead = 8;
+/// The same for the rows of a tile, which are too short for it to follow.
+constexpr int tile_rows_ahead = 4;
+/// A row of so many elements is read at several places in turn, which keeps more of it on its way from memory.
+constexpr int shortest_streamed_row = 1 << 15;
+constexpr int streams = 4;
 
 /// A value that one sweep leaves in scratch memory for later ones.
 struct Kept {
@@ -41,7 +46,9 @@ std::vector<Kept> choose_kept(Frame& frame) {
     const Term& term = stage[id];
     if (!has_axis(term.axes, column_axis) || term.levels != 0) continue;
     if (term.kind == TermKind::project) cost[id] = worth_keeping;
-    if (term.kind == TermKind::load && stage.factor(term.operands[0], column_axis) != Size{1}) cost[id] = worth_keeping;
+    if (term.kind == TermKind::load && stage.factor(term.operands[0], column_axis) != Size{1} &&
+        std::ranges::count(frame.schedule.transposed, id) == 0)
+      cost[id] = worth_keeping;
     if (term.kind != TermKind::compute) continue;
     cost[id] = info(term.op).cost;
     term.for_each_input([&](TermId input) { cost[id] = std::min(cost[id] + cost[input], worth_keeping); });
@@ -105,6 +112,10 @@ class Rows {
         builder_.store(kept.memory, step.first, builder_.splat(scope.value(kept.term), step.lanes));
     }
     if (frame_.schedule.prefetch && sweep == 1 && !step.mask) prefetch_row(row_ + 1, step, true);
+    if (frame_.schedule.prefetch && !tiles_.empty() && frame_.stage.phase_count() == 0)
+      group_.at(row_axis, row_ + tile_rows_ahead)
+          .over(column_axis, step.first, step.lanes)
+          .prefetch(Fetched::loads_and_stores);
     if (sweep == 0) prefetch_row(minimum(row_ + gathered_rows_ahead, share_.row_end - 1), step, false);
     return scope;
   }
@@ -143,9 +154,17 @@ class Rows {
     const Value middle = wide_end(frame_, share_.column_begin, share_.column_end);
     const auto totals = carry(reducers, [&](const Reducer& reducer) { return reducer.start_total(wide); });
     if (frame_.schedule.compensated) {
-      builder_.for_(share_.column_begin, middle, block_steps * wide, [&](Value first) {
+      // A block takes one run from each stream.
+      const Value length = middle - share_.column_begin;
+      const Value is_long = length >= shortest_streamed_row;
+      const int size = block_steps * wide;
+      const Value run = where(is_long, frame_.index(size / streams), size);
+      const Value stream = where(
+          is_long, builder_.unchecked(ir::Op::divide, (length + (size - 1)) & -size, frame_.index(streams)), length);
+      builder_.for_(share_.column_begin, share_.column_begin + stream, run, [&](Value first) {
         const auto block = carry(reducers, [&](const Reducer& reducer) { return reducer.identity(wide); });
-        sweep_wide(frame_, first, minimum(first + block_steps * wide, middle), gather_into(block));
+        builder_.for_(first, middle, stream,
+                      [&](Value at) { sweep_wide(frame_, at, minimum(at + run, middle), gather_into(block)); });
         for (std::size_t k = 0; k < reducers.size(); ++k) {
           totals[k].set(reducers[k].add_to_total(totals[k].get(), block[k].get()));
         }

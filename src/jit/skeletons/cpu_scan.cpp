@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "jit/skeletons/cpu_tiles.hpp"
 #include "jit/skeletons/look_back.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/skeletons/sweep.hpp"
@@ -39,10 +40,13 @@ class Along {
         look_back_(frame.schedule.ledger ? std::optional<LookBack>(frame) : std::nullopt),
         share_(frame.share(look_back_ ? look_back_->ticket() : Value{})),
         group_(frame, share_),
-        scanner_(frame, group_) {}
+        scanner_(frame, group_) {
+    for (const TermId load : frame.schedule.transposed) tiles_.emplace_back(frame, group_, share_, load);
+  }
 
   void build() {
     builder_.for_(share_.row_begin, share_.row_end, 1, [&](Value position) {
+      row_ = position;
       Scope row = group_.at(row_axis, position);
       row.hoist(0);
       if (scanner_.kind() == ir::ScanKind::total) {
@@ -62,28 +66,20 @@ class Along {
     return each_part(scalars, [&](Value part) { return builder_.splat(part, lanes); });
   }
 
+  Scope enter(const Scope& row, const Step& step) const {
+    Scope scope = row.over(column_axis, step.first, step.lanes, step.mask);
+    for (const TransposedTile& tile : tiles_) tile.define(scope, row_, step.first);
+    return scope;
+  }
+
   Partial total_of(const Scope& row, Value begin, Value end) {
     const Carried total(scanner_.start_total(1));
     sweep(frame_, begin, end, [&](const Step& step) {
-      Scope scope = row.over(column_axis, step.first, step.lanes, step.mask);
+      Scope scope = enter(row, step);
       const Partial more = scanner_.narrow(scanner_.or_identity(scanner_.element(scope), step.mask));
       total.set(scanner_.add_to_total(total.get(), more));
     });
     return scanner_.finish_total(total.get());
-  }
-
-  /// A scan does so much for each cache line that a core looks too few lines ahead to keep memory busy.
-  void prefetch_after(const Scope& row, const Step& step) {
-    const Stage& stage = frame_.stage;
-    Scope scope = row.over(column_axis, step.first, step.lanes);
-    for (const Term& load : stage.terms) {
-      if (load.kind != TermKind::load || !stage.is_affine(load.operands[0])) continue;
-      const Value first = scope.consecutive(load.operands[0]);
-      const int element = size_of(load.dtype);
-      for (int byte = 0; first && byte < step.lanes * element; byte += cache_line) {
-        builder_.prefetch(static_cast<kir::MemoryId>(load.payload), first + (prefetch_distance + byte) / element);
-      }
-    }
   }
 
   /// Scans the piece as if the row began with it. Gives its total, unless it ends within a vector.
@@ -91,12 +87,14 @@ class Along {
     const Partial identity = scanner_.identity(lanes_);
     const Carried total(scanner_.start_total(lanes_));
     sweep(frame_, share_.column_begin, share_.column_end, [&](const Step& step) {
-      if (frame_.schedule.prefetch && !step.mask) prefetch_after(row, step);
+      // A scan does so much for each cache line that a core looks too few lines ahead to keep memory busy.
+      if (frame_.schedule.prefetch)
+        row.over(column_axis, step.first, step.lanes).prefetch(Fetched::loads, prefetch_distance);
       // Only the last addition waits for the step before, so steps overlap in the core's pipelines.
       const Partial before = scanner_.finish_total(total.get());
       Partial in_step = identity;
       for (int at = 0; at < step.lanes; at += lanes_) {
-        Scope scope = row.over(column_axis, step.first + at, lanes_, step.mask);
+        Scope scope = enter(row, {step.first + at, lanes_, step.mask});
         Partial totals = scanner_.element(scope);
         for (int span = 1; span < lanes_; span *= 2)
           totals = scanner_.combine(shift_up(totals, span, identity), totals);
@@ -131,6 +129,8 @@ class Along {
   Share share_;
   Scope group_;
   Scanner scanner_;
+  std::vector<TransposedTile> tiles_;
+  Value row_;
 };
 
 /// A block of rows keeps its totals in scratch memory and takes a few columns at a time.
@@ -146,6 +146,7 @@ void build_across(Frame& frame) {
     });
   };
 
+  const Value ahead = columns_ahead(frame, share);
   const PartialArray totals(frame, scanner.start_total(1), frame.schedule.tile + wide_lanes(frame.schedule));
   for_rows([&](const Scope& rows, Value at) { totals.store(at, scanner.start_total(rows.lanes())); });
   builder.for_(share.column_begin, share.column_end, frame.schedule.depth, [&](Value begin) {
@@ -154,6 +155,7 @@ void build_across(Frame& frame) {
       const Partial total = totals.load(at, rows.lanes());
       const Carried more(scanner.identity(rows.lanes()));
       builder.for_(begin, minimum(begin + frame.schedule.depth, share.column_end), 1, [&](Value column) {
+        if (frame.schedule.prefetch) rows.at(column_axis, column + ahead).prefetch(Fetched::loads_and_stores);
         Scope scope = rows.at(column_axis, column);
         scanner.advance(scope, more, scanner.finish_total(total));
       });

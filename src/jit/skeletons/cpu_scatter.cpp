@@ -1,7 +1,6 @@
 // The CPU's scatter. A task adds either to bins of its own or to a part of the target that it owns, so nothing is
 // atomic, and each element gets its values in a fixed order.
-#include <optional>
-
+#include "jit/schedule/scatters.hpp"
 #include "jit/skeletons/accumulator.hpp"
 #include "jit/skeletons/skeletons.hpp"
 
@@ -23,9 +22,7 @@ class CoreScatter {
         sums_(owned_ ? target_ : Accumulator::bins(frame)),
         copies_(schedule_.scatter.copies),
         pitch_(std::int64_t{schedule_.tile} + 1),
-        by_rows_(frame.stage.factor(store_.position, column_axis) == Size{1} &&
-                 !has_axis(frame.stage.uneven_axes(store_.position), column_axis) &&
-                 (store_.guard == no_term || !has_axis(frame.stage[store_.guard].axes, column_axis))) {}
+        by_rows_(scatters_whole_rows(frame.stage)) {}
 
   void build() {
     Scope group(frame_, share_);
@@ -54,34 +51,48 @@ class CoreScatter {
     return allowed & (builder_.cast(position - share_.batch * part, DType::u64) < builder_.cast(part, DType::u64));
   }
 
-  /// Visits whole steps, and then single columns. `first` counts the columns of the step before the scope's.
-  void sweep(const Scope& row, const std::function<void(Scope&, int first)>& visit) {
-    const int step = schedule_.lanes * schedule_.unroll;
-    const Value whole = share_.column_begin + ((share_.column_end - share_.column_begin) & -step);
-    builder_.for_(share_.column_begin, whole, step, [&](Value column) {
-      for (int first = 0; first < step; first += schedule_.lanes) {
-        Scope scope = row.over(column_axis, column + first, schedule_.lanes);
-        visit(scope, first);
-      }
-    });
-    if (step == 1) return;
-    builder_.for_(whole, share_.column_end, 1, [&](Value column) {
+  using Visit = std::function<void(Scope&, int first)>;
+
+  void sweep_singly(const Scope& row, Value begin, Value end, const Visit& visit) {
+    builder_.for_(begin, end, 1, [&](Value column) {
       Scope scope = row.at(column_axis, column);
       visit(scope, 0);
     });
   }
 
-  /// Two rows of values go to the same elements or to wholly different ones, so a row's first decides its owner.
+  /// Visits whole steps, and then single columns. `first` counts the columns of the step before the scope's.
+  void sweep(const Scope& row, Value begin, Value end, const Visit& visit) {
+    const int step = schedule_.lanes * schedule_.unroll;
+    const Value whole = begin + ((end - begin) & -step);
+    builder_.for_(begin, whole, step, [&](Value column) {
+      for (int first = 0; first < step; first += schedule_.lanes) {
+        Scope scope = row.over(column_axis, column + first, schedule_.lanes);
+        visit(scope, first);
+      }
+    });
+    if (step > 1) sweep_singly(row, whole, end, visit);
+  }
+
   void add_row(const Scope& row, Value number) {
     Scope start = row.at(column_axis, frame_.index(0));
     const Contribution to(frame_, start);
     const Value copy = (number & (copies_ - 1)) * pitch_;
-    builder_.if_(takes(to.position, to.allowed), [&] {
-      sweep(row, [&](Scope& scope, int /*first*/) {
-        const Value first = scope.lanes() > 1 ? scope.consecutive(store_.position) : scope.position(store_.position);
-        sums_.add(copy + builder_.cast(first, frame_.index_type),
-                  builder_.splat(Contribution::value(frame_, scope), scope.lanes()));
-      });
+    const Visit add = [&](Scope& scope, int /*first*/) {
+      const Value first = scope.lanes() > 1 ? scope.consecutive(store_.position) : scope.position(store_.position);
+      sums_.add(copy + builder_.cast(first, frame_.index_type),
+                builder_.splat(Contribution::value(frame_, scope), scope.lanes()));
+    };
+    if (!owned_) return builder_.if_(to.allowed, [&] { sweep(row, share_.column_begin, share_.column_end, add); });
+
+    // Rows may overlap, so one that straddles two parts is divided between their owners.
+    const Value part = frame_.size(store_.extent);
+    const Value before_part = share_.batch * part - to.position;
+    const Value begin = maximum(before_part, share_.column_begin);
+    const Value end = minimum(before_part + part, share_.column_end);
+    builder_.if_(to.allowed & (begin < end), [&] {
+      const Value aligned = minimum((begin + (schedule_.lanes - 1)) & -schedule_.lanes, end);
+      if (schedule_.lanes > 1) sweep_singly(row, begin, aligned, add);
+      sweep(row, aligned, end, add);
     });
   }
 
@@ -101,14 +112,12 @@ class CoreScatter {
     const int step = schedule_.unroll;
     const Value whole = share_.column_begin + ((share_.column_end - share_.column_begin) & -step);
     const auto add_singly = [&](Value begin, Value end) {
-      builder_.for_(begin, end, 1, [&](Value column) {
-        Scope scope = row.at(column_axis, column);
-        add_lanes(scope, 0);
-      });
+      sweep_singly(row, begin, end, [&](Scope& scope, int first) { add_lanes(scope, first); });
     };
     builder_.for_(share_.column_begin, whole, step, [&](Value column) {
       Scope all = row.over(column_axis, column, step);
-      prefetch(all);
+      // The stores to the bins fill the core's window, and so keep it from running ahead to later loads by itself.
+      all.prefetch(Fetched::loads, prefetch_bytes);
       builder_.if_(
           builder_.any_lane(~Contribution::holds(frame_, all)), [&] { add_singly(column, column + step); },
           [&] {
@@ -122,18 +131,9 @@ class CoreScatter {
     add_singly(whole, share_.column_end);
   }
 
-  /// The stores to the bins fill the core's window, and so keep it from running ahead to later loads by itself.
-  void prefetch(Scope& scope) {
-    for (const Term& term : frame_.stage.terms) {
-      if (term.kind != TermKind::load || term.levels != 0 || !frame_.stage.is_direct(term.operands[0])) continue;
-      if (const Value first = scope.consecutive(term.operands[0]))
-        builder_.prefetch(static_cast<kir::MemoryId>(term.payload), first + prefetch_bytes / size_of(term.dtype));
-    }
-  }
-
   void add_points(const Scope& row) {
     if (!owned_ && schedule_.lanes == 1) return add_checked_steps(row);
-    sweep(row, [&](Scope& scope, int first) { add_lanes(scope, first); });
+    sweep(row, share_.column_begin, share_.column_end, [&](Scope& scope, int first) { add_lanes(scope, first); });
   }
 
   Frame& frame_;

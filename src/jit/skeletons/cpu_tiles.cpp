@@ -3,11 +3,10 @@
 
 #include <algorithm>
 
+#include "jit/skeletons/sweep.hpp"
+
 namespace accy::jit {
 namespace {
-
-/// A larger block would not fit the vector registers.
-constexpr int largest_block = 16;
 
 Value interleave(Value a, Value b, int half) {
   const int lanes = a.lanes();
@@ -33,11 +32,12 @@ TransposedTile::TransposedTile(Frame& frame, const Scope& group, const Share& sh
     : frame_(frame),
       share_(share),
       load_(load),
-      // The odd cache line spreads a column over the cache's sets. The spare row takes reads past a row's end.
-      pitch_(frame.schedule.tile + cache_line / size_of(frame.stage[load].dtype)),
-      tile_(frame.scratch(frame.stage[load].dtype, std::int64_t{pitch_} * (frame.schedule.tile + 1))) {
+      pitch_(transposed_pitch(frame.schedule.piece_length == Size{0} ? frame.extent(column_axis)
+                                                                     : frame.size(frame.schedule.piece_length))),
+      // Reads are never masked, so there is room for a step past the end.
+      tile_(frame.scratch(frame.stage[load].dtype, frame.schedule.tile_room + wide_lanes(frame.schedule))) {
   kir::Builder& builder = frame.builder;
-  const int side = std::min(frame.schedule.lanes, largest_block);
+  const int side = std::min(frame.schedule.lanes, widest_transposed_block);
   builder.for_(share.column_begin, share.column_end, side, [&](Value column) {
     builder.for_(share.row_begin, share.row_end, side, [&](Value row) {
       const Scope rows = group.over(row_axis, row, side, frame.first_lanes(share.row_end - row, side));
@@ -45,10 +45,23 @@ TransposedTile::TransposedTile(Frame& frame, const Scope& group, const Share& sh
       block.reserve(side);
       for (int k = 0; k < side; ++k)
         block.push_back(rows.at(column_axis, minimum(column + k, share.column_end - 1)).value(load));
+      if (frame.schedule.prefetch) fetch_block(group.at(row_axis, row), column + side, side);
       block = transposed(std::move(block));
       const Value corner = (row - share.row_begin) * pitch_ + (column - share.column_begin);
-      for (int k = 0; k < side; ++k) builder.store(tile_, corner + k * pitch_, block[k]);
+      for (int k = 0; k < side; ++k) builder.store(tile_, corner + pitch_ * k, block[k]);
     });
+  });
+}
+
+/// A tile's runs are too short for the hardware to follow.
+void TransposedTile::fetch_block(const Scope& row, Value column, int side) const {
+  const Term& load = frame_.stage[load_];
+  if (!frame_.stage.is_direct(load.operands[0])) return;
+  frame_.builder.if_(column < frame_.extent(column_axis), [&] {
+    for (int k = 0; k < side; ++k) {
+      frame_.builder.prefetch(static_cast<kir::MemoryId>(load.payload),
+                              row.at(column_axis, column + k).position(load.operands[0]));
+    }
   });
 }
 

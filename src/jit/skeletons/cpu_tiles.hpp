@@ -1,4 +1,4 @@
-// Transposes a group's block of a strided operand into scratch memory, so that a CPU map can read it along rows.
+// Transposes a group's block of a strided operand into scratch memory, so that a core can read it along rows.
 #pragma once
 
 #include "jit/skeletons/scope.hpp"
@@ -17,10 +17,12 @@ class TransposedTile {
   void define(Scope& scope, Value row, Value first) const;
 
  private:
+  void fetch_block(const Scope& row, Value column, int side) const;
+
   Frame& frame_;
   const Share& share_;
   TermId load_;
-  int pitch_;
+  Value pitch_;
   kir::MemoryId tile_;
 };
 

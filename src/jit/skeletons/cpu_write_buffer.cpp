@@ -6,8 +6,8 @@
 namespace accy::jit {
 namespace {
 
-/// In elements. It holds at least two of the longest buffered rows, and is small beside the first-level cache.
-constexpr int capacity = 2048;
+/// In elements. It is small beside the first-level cache.
+constexpr int capacity = 2 * most_buffered_columns;
 
 }  // namespace
 

@@ -66,6 +66,7 @@ Share Frame::share(Value number) {
   if (!schedule.across) share.piece = take(schedule.pieces, blueprint_.pieces_divisor);
   share.row_begin = take(schedule.row_blocks, blueprint_.row_blocks_divisor) * size(schedule.rows_per_group);
   if (schedule.across) share.piece = take(schedule.pieces, blueprint_.pieces_divisor);
+  if (schedule.backwards) share.piece = divide(extent(column_axis) - 1, schedule.piece_length) - share.piece;
   share.batch = rest;
   share.row_end = minimum(share.row_begin + size(schedule.rows_per_group), extent(row_axis));
   share.column_begin = share.piece * size(schedule.piece_length);

@@ -1,4 +1,4 @@
-// Each 32-bit word of a record holds 16 bits of a total, and above them what that total covers. A word is written and
+// Each 32-bit word of a record holds 30 bits of a total, and above them what that total covers. A word is written and
 // read whole, and has one value for each cover, so a record whose words agree on the cover is sound in whatever order
 // they arrived. That is why no fence is needed.
 #include "jit/skeletons/look_back.hpp"
@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "jit/kir/math/bits.hpp"
+#include "jit/schedule/scans.hpp"
 #include "jit/skeletons/team_scan.hpp"
 
 namespace accy::jit {
@@ -13,34 +14,61 @@ namespace {
 
 using ir::Op;
 
-constexpr int digit_bits = 8 * Ledger::bytes_per_word;
-constexpr int digit_mask = (1 << digit_bits) - 1;
+constexpr int digit_bits = Ledger::bits_per_word;
 
-Value shifted(Op op, Value bits, int count) { return bits.builder->unchecked(op, bits, constant_like(bits, count)); }
-
-std::vector<Value> digits_of(const Partial& total) {
-  std::vector<Value> digits;
-  for (const Value part : total) {
-    kir::Builder& builder = *part.builder;
-    const Value bits = part.element() == DType::boolean ? builder.cast(part, DType::u8) : kir::math::as_unsigned(part);
-    for (int shift = 0; shift < 8 * size_of(part.element()); shift += digit_bits) {
-      digits.push_back(builder.cast(shifted(Op::shift_right, bits, shift), DType::u32) & digit_mask);
-    }
-  }
-  return digits;
+Value shifted(Op op, Value bits, int count) {
+  return count == 0 ? bits : bits.builder->unchecked(op, bits, constant_like(bits, count));
 }
 
-Partial total_of(const std::vector<Value>& words, const Partial& like) {
-  auto word = words.begin();
-  return each_part(like, [&](Value part) {
-    kir::Builder& builder = *part.builder;
-    const DType type = part.element();
-    Value bits = builder.integer({integer_dtype(size_of(type), false)}, 0);
-    for (int shift = 0; shift < 8 * size_of(type); shift += digit_bits) {
-      bits = bits | shifted(Op::shift_left, builder.cast(*word++ & digit_mask, bits.element()), shift);
+/// Some bits of one part of a total, and their place in a record. The parts follow each other without gaps.
+struct Field {
+  std::size_t part;
+  int from;
+  std::size_t word;
+  int to;
+  int width;
+};
+
+/// The parts after the first `elements` are rounding errors.
+std::vector<Field> fields_of(const Partial& total, std::size_t elements) {
+  std::vector<Field> fields;
+  int place = 0;
+  for (std::size_t part = 0; part < total.size(); ++part) {
+    const int end = 8 * size_of(total[part].element());
+    for (int from = end - Ledger::kept_bits(total[part].element(), part >= elements); from < end;) {
+      const int width = std::min(end - from, digit_bits - place % digit_bits);
+      fields.push_back({part, from, static_cast<std::size_t>(place / digit_bits), place % digit_bits, width});
+      from += width;
+      place += width;
     }
-    return type == DType::boolean ? builder.cast(bits, type) : builder.bit_cast(bits, type);
+  }
+  return fields;
+}
+
+/// `width` bits of an unsigned number, as a u32.
+Value bits_at(Value number, int first, int width) {
+  return number.builder->cast(shifted(Op::shift_right, number, first), DType::u32) & ((1 << width) - 1);
+}
+
+Partial as_unsigned(const Partial& total) {
+  return each_part(total, [](Value part) {
+    return part.element() == DType::boolean ? part.builder->cast(part, DType::u8) : kir::math::as_unsigned(part);
   });
+}
+
+Partial total_of(const std::vector<Value>& words, const Partial& like, std::size_t elements) {
+  kir::Builder& builder = *like.front().builder;
+  Partial total = each_part(as_unsigned(like), [](Value bits) { return constant_like(bits, 0); });
+  for (const Field& field : fields_of(like, elements)) {
+    Value& bits = total[field.part];
+    const Value more = builder.cast(bits_at(words[field.word], field.to, field.width), bits.element());
+    bits = bits | shifted(Op::shift_left, more, field.from);
+  }
+  for (std::size_t k = 0; k < total.size(); ++k) {
+    const DType type = like[k].element();
+    total[k] = type == DType::boolean ? builder.cast(total[k], type) : builder.bit_cast(total[k], type);
+  }
+  return total;
 }
 
 }  // namespace
@@ -49,6 +77,7 @@ LookBack::LookBack(Frame& frame)
     : frame_(frame),
       builder_(frame.builder),
       ledger_(frame.schedule.ledger.value()),
+      elements_(ScanParts(scan_of(frame.stage)).elements.size()),
       memory_(builder_.declare({.element = DType::u32, .word = ledger_.view, .coherent = true})) {
   const kir::MemoryId mailbox = frame.scratch(DType::u32, 1);
   const Value first = frame.index(0);
@@ -59,12 +88,15 @@ LookBack::LookBack(Frame& frame)
   ticket_ = builder_.cast(builder_.load(mailbox, first), frame.index_type);
 }
 
-Value LookBack::record_start(Value ticket) const { return ticket * ledger_.record_words + Ledger::header_words; }
+Value LookBack::record_start(Value ticket) const { return ticket * ledger_.pitch + Ledger::line_words; }
 
 void LookBack::publish(Cover cover, const Partial& total) {
-  std::vector<Value> words = digits_of(total);
-  words.resize(ledger_.record_words, builder_.integer({DType::u32}, 0));
-  for (Value& word : words) word = word | (cover << digit_bits);
+  std::vector<Value> words(ledger_.record_words, builder_.integer({DType::u32}, std::int64_t{cover} << digit_bits));
+  const Partial parts = as_unsigned(total);
+  for (const Field& field : fields_of(total, elements_)) {
+    Value& word = words[field.word];
+    word = word | shifted(Op::shift_left, bits_at(parts[field.part], field.from, field.width), field.to);
+  }
   const int lanes = ledger_.words_at_once();
   for (int at = 0; at < ledger_.record_words; at += lanes) {
     builder_.store(memory_, record_start(ticket_) + at, builder_.pack(std::span(&words[at], lanes)), {}, {4 * lanes});
@@ -81,7 +113,7 @@ LookBack::Record LookBack::read(Value ticket, const Partial& like) {
   // The covers are single bits, so words that disagree leave `nothing`.
   Value common = words[0];
   for (const Value word : words) common = common & word;
-  return {builder_.cast(shifted(Op::shift_right, common, digit_bits), DType::i32), total_of(words, like)};
+  return {builder_.cast(shifted(Op::shift_right, common, digit_bits), DType::i32), total_of(words, like, elements_)};
 }
 
 /// The subgroup reads a window of records that ends where the walk has got to, one in each thread. The thread that

@@ -43,6 +43,7 @@ class LookBack {
   Frame& frame_;
   kir::Builder& builder_;
   const Ledger& ledger_;
+  std::size_t elements_;  ///< Of the tuple that is scanned.
   kir::MemoryId memory_;
   Value ticket_;
 };

@@ -2,7 +2,8 @@
 #include "jit/skeletons/reducer.hpp"
 
 #include <limits>
-#include <numeric>
+
+#include "jit/kir/lanes.hpp"
 
 namespace accy::jit {
 namespace {
@@ -14,12 +15,6 @@ Value extreme(kir::Builder& builder, kir::Type type, bool greatest) {
   if (is_float(type.element)) return builder.real(type, (greatest ? 1 : -1) * std::numeric_limits<double>::infinity());
   const Bits least = is_signed(type.element) ? Bits{1} << (8 * size_of(type.element) - 1) : 0;
   return builder.integer(type, static_cast<std::int64_t>(greatest ? least - 1 : least));
-}
-
-Value half_of(Value vector, int which) {
-  std::vector<std::uint8_t> lanes(vector.lanes() / 2);
-  std::iota(lanes.begin(), lanes.end(), which * vector.lanes() / 2);
-  return vector.builder->shuffle(vector, vector, std::move(lanes));
 }
 
 }  // namespace

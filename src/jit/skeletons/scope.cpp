@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "jit/kir/lower.hpp"
 #include "jit/text.hpp"
 
 namespace accy::jit {
@@ -243,6 +244,25 @@ void Scope::hoist(int phases) {
     // What follows from a reduction belongs to the scope that defines it, even if it is the same for every row.
     const bool in_reach = term.phase == 0 || has_axis(bound_, row_axis);
     if (has_value && in_reach && (term.axes & ~bound_) == 0 && term.phase <= phases) value(id);
+  }
+}
+
+void Scope::prefetch(Fetched which, int bytes_ahead) {
+  const Stage& stage = frame_.stage;
+  const auto fetch = [&](kir::MemoryId view, TermId position) {
+    if (!has_axis(stage[position].axes, column_axis) || !stage.is_direct(position)) return;
+    const Address first = address(position);
+    if (first.varying || first.ramp < 1 || first.ramp > kir::widest_shuffled_stride) return;
+    const int element = size_of(stage.views[view].dtype);
+    for (int byte = 0; byte < first.ramp * lanes_ * element; byte += cache_line)
+      frame_.builder.prefetch(view, start(first) + (bytes_ahead + byte) / element);
+  };
+  for (const Term& term : stage.terms) {
+    if (term.kind == TermKind::load && term.levels == 0)
+      fetch(static_cast<kir::MemoryId>(term.payload), term.operands[0]);
+  }
+  for (const Store& store : stage.stores) {
+    if (which == Fetched::loads_and_stores && !store.streaming) fetch(store.view, store.position);
   }
 }
 

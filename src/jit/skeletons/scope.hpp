@@ -13,6 +13,8 @@ namespace accy::jit {
 /// The values of a set of stores, computed and not yet written.
 using StoreValues = std::vector<std::pair<const Store*, Value>>;
 
+enum class Fetched : std::uint8_t { loads, loads_and_stores };
+
 /// A scope gives positions to some axes. One axis may span the lanes of a vector; terms that do not change along it
 /// stay scalars. A scope sees the values of those that it lies in, which must outlive it.
 class Scope {
@@ -26,7 +28,6 @@ class Scope {
   [[nodiscard]] Scope over(std::size_t axis, Value first, int lanes, Value mask = {}, int step = 1) const;
 
   [[nodiscard]] int lanes() const { return lanes_; }
-  [[nodiscard]] Value mask() const { return mask_; }
 
   Value value(TermId term);
   /// The value of a position in the narrowest type that holds it.
@@ -39,6 +40,10 @@ class Scope {
   std::vector<Value> apply(TermId scan, std::span<const Value> left, std::span<const Value> right);
   /// Computes all that can be known here once `phases` phases are over, so that inner loops need not.
   void hoist(int phases);
+
+  /// Asks early for the elements of each column that the lanes would find close together, or for those `bytes_ahead` of
+  /// them. The point need not exist.
+  void prefetch(Fetched which, int bytes_ahead = 0);
 
   /// The stores that are made, or that are not made, once for each column. Computing every value before writing any is
   /// what lets a stage run in place.

@@ -42,4 +42,10 @@ inline void sweep(Frame& frame, Value begin, Value end, const StepBody& body) {
   sweep_masked(frame, middle, end, body);
 }
 
+/// How many columns ahead a pass across rows fetches: about a thousand elements.
+inline Value columns_ahead(Frame& frame, const Share& share) {
+  const Value rows = maximum(share.row_end - share.row_begin, 1);
+  return maximum(frame.builder.unchecked(ir::Op::divide, frame.index(1024), rows), 8);
+}
+
 }  // namespace accy::jit

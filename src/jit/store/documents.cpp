@@ -151,8 +151,9 @@ bool save_document(const DocumentKind& kind, const RecordKey& key, const Json& m
     try {
       if (const auto file = folder.open(name)) {
         old = file->read(limits::record_bytes);
-        const Json earlier = parse_json(old);
+        Json earlier = parse_json(old);
         check_document(earlier, kind, key);
+        if (kind.forget != nullptr) kind.forget(earlier);
         keep_unknown_members(document, earlier);
       }
     } catch (const Unusable&) {

@@ -30,6 +30,8 @@ struct DocumentKind {
   std::string_view noun;  ///< After "accy ", the document's `format`.
   std::string_view suffix;
   void (*check)(const Json& document);  ///< Throws `Unusable`.
+  /// Takes from a checked document that is being replaced the members whose absence from the new one has a meaning.
+  void (*forget)(Json& document) = nullptr;
 };
 
 extern const DocumentKind tuning_kind;

@@ -1,8 +1,6 @@
 // Tuning records, each in a JSON file of its own. docs/cache.md gives the format, which every later release must read.
-#include <array>
 #include <cstdint>
 #include <limits>
-#include <utility>
 
 #include "jit/store/documents.hpp"
 #include "jit/store/store.hpp"
@@ -13,12 +11,6 @@ namespace {
 /// Above any choice that can work, and low enough that a scheduler may multiply it by a count of cores.
 constexpr std::int64_t largest_choice = 1 << 16;
 
-constexpr std::array<std::pair<const char*, int Tuning::*>, 5> choices{{{"threads", &Tuning::threads},
-                                                                        {"lanes", &Tuning::lanes},
-                                                                        {"unroll", &Tuning::unroll},
-                                                                        {"tile", &Tuning::tile},
-                                                                        {"waves", &Tuning::waves}}};
-
 TuningRecord record_in(const Json& document) {
   constexpr std::int64_t largest_exact = std::int64_t{1} << std::numeric_limits<double>::digits;
   TuningRecord record{.kernel = words(document, "kernel"),
@@ -28,7 +20,7 @@ TuningRecord record_in(const Json& document) {
                       .date = words(document, "date")};
   const Json tuning = member(document, "tuning");
   if (!tuning.is_object()) throw Unusable("it has no \"tuning\" object");
-  for (const auto& [name, choice] : choices) record.tuning.*choice = number<int>(tuning, name, largest_choice);
+  for (const auto& [name, choice] : tuned_numbers) record.tuning.*choice = number<int>(tuning, name, largest_choice);
   record.tuning.vendor = member(tuning, "vendor") == true;
   const Json streaming = member(tuning, "streaming");
   if (streaming.is_boolean()) {
@@ -39,9 +31,16 @@ TuningRecord record_in(const Json& document) {
   return record;
 }
 
+void forget_choices(Json& document) {
+  Json& tuning = document["tuning"];
+  for (const auto& [name, choice] : tuned_numbers) tuning.erase(name);
+  for (const char* name : {"streaming", "vendor"}) tuning.erase(name);
+}
+
 }  // namespace
 
-constinit const DocumentKind tuning_kind{"tuning record", ".json", [](const Json& document) { record_in(document); }};
+constinit const DocumentKind tuning_kind{"tuning record", ".json", [](const Json& document) { record_in(document); },
+                                         forget_choices};
 
 std::optional<TuningRecord> find_record(const RecordKey& key) {
   const auto document = find_document(tuning_kind, key);
@@ -50,11 +49,9 @@ std::optional<TuningRecord> find_record(const RecordKey& key) {
 
 void save_record(const RecordKey& key, const TuningRecord& record) {
   Json tuning;
-  for (const auto& [name, choice] : choices) tuning[name] = record.tuning.*choice;
+  for (const auto& [name, choice] : tuned_numbers) tuning[name] = record.tuning.*choice;
   tuning["streaming"] = record.tuning.streaming ? Json(*record.tuning.streaming) : Json();
-  // Left out where it can be, but an earlier record's would then be kept as a member that is not known.
-  if (const auto earlier = find_record(key); record.tuning.vendor || (earlier && earlier->tuning.vendor))
-    tuning["vendor"] = record.tuning.vendor;
+  if (record.tuning.vendor) tuning["vendor"] = true;
   save_document(tuning_kind, key,
                 {{"kernel", record.kernel},
                  {"tuning", tuning},

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "jit/backend.hpp"
+#include "jit/store/assumptions.hpp"
 #include "jit/store/digest.hpp"
 #include "jit/store/record_key.hpp"
-#include "jit/trace/assumptions.hpp"
 
 namespace accy::jit {
 

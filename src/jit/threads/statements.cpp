@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "jit/kir/math/bits.hpp"
+#include "jit/plan/lifetimes.hpp"
 #include "jit/plan/staging.hpp"
 #include "jit/threads/arrays.hpp"
-#include "jit/threads/lifetimes.hpp"
 
 namespace accy::jit {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "jit/trace/assumptions.hpp"
+#include "jit/store/assumptions.hpp"
 
 namespace accy::jit {
 

@@ -4,15 +4,6 @@
 #include "jit/text.hpp"
 
 namespace accy::jit {
-namespace {
-
-constexpr std::pair<int Tuning::*, std::string_view> choices[] = {{&Tuning::threads, "threads"},
-                                                                  {&Tuning::lanes, "lanes"},
-                                                                  {&Tuning::unroll, "unroll"},
-                                                                  {&Tuning::tile, "tile"},
-                                                                  {&Tuning::waves, "waves"}};
-
-}  // namespace
 
 std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
   const Schedule& schedule = blueprint.schedule;
@@ -38,7 +29,7 @@ std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
       vary_streaming();
       vary(&Tuning::waves, 0, {1, 16});
       vary(&Tuning::unroll, schedule.unroll, {1, 2, 4});
-      if (schedule.across || !schedule.transposed.empty())
+      if (schedule.across || (!schedule.transposed.empty() && blueprint.stage.phase_count() == 0))
         vary(&Tuning::tile, 0, {schedule.tile / 2, schedule.tile * 2});
       vary(&Tuning::lanes, 0, {schedule.lanes / 2});
       break;
@@ -99,7 +90,7 @@ std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
     case Skeleton::gpu_tiled_product:
     case Skeleton::gpu_fragment_product:
     case Skeleton::gpu_pipelined_product:
-      vary(&Tuning::tile, 0, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12});
+      for (int tile = 1; tile <= schedule.product.value().tile_choices; ++tile) changes.push_back({.tile = tile});
       vary(&Tuning::waves, static_cast<int>(schedule.product.value().splits.value), {1, 2, 4});
       vary(&Tuning::unroll, schedule.product.value().band, {4, 16});
       break;
@@ -147,7 +138,7 @@ std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
 }
 
 Tuning with_change(Tuning base, const Tuning& change) {
-  for (const auto& [choice, name] : choices) base.*choice = change.*choice != 0 ? change.*choice : base.*choice;
+  for (const auto& [name, choice] : tuned_numbers) base.*choice = change.*choice != 0 ? change.*choice : base.*choice;
   if (change.streaming) base.streaming = change.streaming;
   base.vendor = base.vendor || change.vendor;
   return base;
@@ -155,7 +146,8 @@ Tuning with_change(Tuning base, const Tuning& change) {
 
 std::string to_string(const Tuning& tuning) {
   std::string out;
-  for (const auto& [choice, name] : choices) out += tuning.*choice != 0 ? text(" ", name, "=", tuning.*choice) : "";
+  for (const auto& [name, choice] : tuned_numbers)
+    out += tuning.*choice != 0 ? text(" ", name, "=", tuning.*choice) : "";
   if (tuning.streaming) out += *tuning.streaming ? " streaming" : " cached";
   if (tuning.vendor) out += " with a vendor's library";
   return out.empty() ? "the default schedule" : out.substr(1);

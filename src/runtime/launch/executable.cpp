@@ -4,11 +4,32 @@
 #include <algorithm>
 
 #include "jit/layout.hpp"
+#include "jit/small_vector.hpp"
 #include "jit/text.hpp"
 #include "jit/wording.hpp"
 #include "runtime/capture.hpp"
 
 namespace accy::detail {
+namespace {
+
+/// A call with more temporaries than this runs for so long that overlapping it with the next would gain little.
+constexpr std::size_t most_doubled_bytes = std::size_t{8} << 20;
+
+/// In whole words, by which narrow elements are added to atomically.
+jit::Touch touch_of(const BufferRef& buffer, const ir::BufferParameter& parameter) {
+  constexpr jit::Address word = 4;
+  const std::int64_t bytes = size_of(parameter.dtype);
+  jit::Address begin = buffer.address;
+  jit::Address end = begin + bytes;
+  for (int axis = 0; axis < parameter.rank; ++axis) {
+    if (buffer.shape[axis] == 0) return {};
+    if (buffer.shape[axis] == 1) continue;
+    (buffer.strides[axis] < 0 ? begin : end) += (buffer.shape[axis] - 1) * buffer.strides[axis] * bytes;
+  }
+  return {begin / word * word, (end + word - 1) / word * word, parameter.role != ir::BufferRole::in};
+}
+
+}  // namespace
 
 Executable::Executable(const jit::Signature& signature, const jit::Plan& plan, std::shared_ptr<const Variant> variant)
     : variant_(std::move(variant)),
@@ -18,7 +39,8 @@ Executable::Executable(const jit::Signature& signature, const jit::Plan& plan, s
     const jit::Invocation& invocation = plan.steps[k].invocation;
     if (invocation.groups == 0) continue;
     if (plan.steps[k].blueprint.may_fault()) fault_name_ = std::make_shared<const std::string>(signature.name);
-    Step& step = steps_.emplace_back(Step{&variant_->modules[k]->code(), invocation.groups, invocation.words, {}});
+    Step& step = steps_.emplace_back(
+        Step{{&variant_->modules[k]->code(), invocation.groups, invocation.words, invocation.brief}, {}});
     for (const auto [word, source] : invocation.patches) step.patches.push_back({word, source, invocation.words[word]});
     if (jit::timeline::enabled()) {
       labels_.push_back(std::make_shared<jit::timeline::Label>(
@@ -51,20 +73,30 @@ void Executable::run(const Call& call, QueueState& queue) {
   }
   sources += call.buffers.size() + call.results.size() + 2;
   for (const Bits scalar : call.scalars) *sources++ = scalar;
-  call.results.empty() && temporary_bytes_ == 0 && !is_watched ? run_steps(stream)
-                                                               : run_allocating(call, queue, is_watched);
+  if (!call.results.empty() || temporary_bytes_ != 0 || is_watched) return run_allocating(call, queue, is_watched);
+  stream.overlaps_launches ? run_overlapping(call, stream) : run_steps(stream);
 }
 
 void Executable::run_allocating(const Call& call, QueueState& queue, bool is_watched) {
-  boost::container::small_vector<StorageHandle, 4> results;
+  jit::SmallVector<StorageHandle, 4> results;
   for (const Result& result : results_) {
     results.emplace_back(allocate(queue, result.bytes));
     sources_[call.buffers.size() + results.size() - 1] = results.back()->address();
   }
   // The pool is ordered by the queue, so the temporaries may go back to it as soon as the steps are queued.
-  const StorageHandle temporaries(temporary_bytes_ != 0 ? allocate(queue, temporary_bytes_) : nullptr);
-  if (temporaries) sources_[call.buffers.size() + results.size()] = temporaries->address();
-  is_watched ? run_watched(call, queue, {results.data(), results.size()}) : run_steps(queue.stream());
+  // It then gives the next call the same block. Where calls may overlap, they take its halves in turn.
+  jit::Stream& stream = queue.stream();
+  const bool is_doubled = stream.overlaps_launches && temporary_bytes_ != 0 && temporary_bytes_ <= most_doubled_bytes;
+  const std::size_t second_half = is_doubled ? SizeClass::of(temporary_bytes_).bytes : 0;
+  const StorageHandle temporaries(temporary_bytes_ != 0 ? allocate(queue, second_half + temporary_bytes_) : nullptr);
+  takes_second_half_ = !takes_second_half_;
+  if (temporaries)
+    sources_[call.buffers.size() + results.size()] = temporaries->address() + (takes_second_half_ ? second_half : 0);
+  if (is_watched) {
+    run_watched(call, queue, {results.data(), results.size()});
+  } else {
+    stream.overlaps_launches ? run_overlapping(call, stream) : run_steps(stream);
+  }
   hand_over(call, {results.data(), results.size()});
 }
 
@@ -90,7 +122,7 @@ void Executable::record(const Call& call, QueueState& queue, Capture& capture) {
   capture.code.insert(variant_);
   for (Step& step : steps_) {
     patch(step);
-    capture.commands.emplace_back(jit::LaunchCommand{step.code, step.groups, step.words});
+    capture.commands.emplace_back(step.command);
   }
   hand_over(call, results);
 }
@@ -127,16 +159,34 @@ void Executable::run_watched(const Call& call, QueueState& queue, std::span<cons
 }
 
 inline void Executable::patch(Step& step) const {
-  for (const auto& [word, source, offset] : step.patches) step.words[word] = sources_[source] + offset;
+  for (const auto& [word, source, offset] : step.patches) step.command.words[word] = sources_[source] + offset;
 }
 
 inline void Executable::run_step(Step& step, jit::Stream& stream) {
   patch(step);
-  stream.launch(*step.code, step.groups, step.words);
+  step.command.run(stream);
 }
 
 void Executable::run_steps(jit::Stream& stream) {
   for (Step& step : steps_) run_step(step, stream);
+}
+
+/// Each step is taken to touch all that the call does, which keeps the steps in order.
+void Executable::run_overlapping(const Call& call, jit::Stream& stream) {
+  jit::SmallVector<jit::Touch, 12> touches;
+  for (std::size_t k = 0; k < call.buffers.size(); ++k)
+    touches.push_back(touch_of(call.buffers[k], call.kernel->signature.buffers[k]));
+  const auto add_own = [&](std::size_t bytes) {
+    const jit::Address begin = sources_[touches.size()];
+    touches.push_back({begin, begin + bytes, true});
+  };
+  for (const Result& result : results_) add_own(result.bytes);
+  if (temporary_bytes_ != 0) add_own(temporary_bytes_);
+  for (Step& step : steps_) {
+    patch(step);
+    stream.launch_touching(*step.command.code, step.command.groups, step.command.words,
+                           {touches.data(), touches.size()});
+  }
 }
 
 void Executable::run_traced(QueueState& queue) {

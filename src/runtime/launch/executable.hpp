@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "jit/commands.hpp"
 #include "jit/timeline.hpp"
 #include "runtime/launch/device_kernel.hpp"
 #include "runtime/storage.hpp"
@@ -31,9 +32,7 @@ class Executable {
     std::uint64_t offset;
   };
   struct Step {
-    const jit::Code* code;
-    std::int64_t groups;
-    std::vector<std::uint64_t> words;
+    jit::LaunchCommand command;
     std::vector<Patch> patches;
   };
   struct Result {
@@ -44,6 +43,7 @@ class Executable {
   void hand_over(const Call& call, std::span<StorageHandle> results) const;
   void patch(Step& step) const;
   void run_allocating(const Call& call, QueueState& queue, bool is_watched);
+  void run_overlapping(const Call& call, jit::Stream& stream);
   void run_steps(jit::Stream& stream);
   void run_step(Step& step, jit::Stream& stream);
   void run_traced(QueueState& queue);
@@ -53,7 +53,8 @@ class Executable {
   std::vector<Step> steps_;
   std::vector<Result> results_;
   std::size_t temporary_bytes_;
-  bool is_watched_ = false;                                          ///< A step may fault, or launches are traced.
+  bool is_watched_ = false;  ///< A step may fault, or launches are traced.
+  bool takes_second_half_ = false;
   std::shared_ptr<const std::string> fault_name_;                    ///< The kernel's name, if a step may fault.
   std::vector<std::uint8_t> written_;                                ///< For each buffer that the caller gives.
   std::vector<std::uint64_t> sources_;                               ///< What patches add to their words.

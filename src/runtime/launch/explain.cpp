@@ -15,10 +15,8 @@ namespace {
 /// The recipe of the variant that a call would run now, with all that it refers to.
 class Current {
  public:
-  explicit Current(const Call& call)
-      : part(call.kernel->on(queue_of(call).device())),
-        arguments_(arguments_of(call)),
-        options_(options_or_default(call.options)) {
+  Current(const Call& call, DeviceState& device)
+      : part(call.kernel->on(device)), arguments_(arguments_of(call)), options_(options_or_default(call.options)) {
     const Recipe generic{part.form(), arguments_, options_};
     lineup_ = part.site(generic, generic.plan())->lineup();
   }
@@ -88,8 +86,9 @@ std::string describe_program(const Recipe& recipe) {
 }  // namespace
 
 Explanation explain(const Call& call) {
+  DeviceState& device = queue_of(call).device();
   const SlowPath slow;
-  const Current current(call);
+  const Current current(call, device);
   const Recipe recipe = current.recipe();
   const jit::Signature& signature = call.kernel->signature;
   jit::Dump silent;
@@ -103,7 +102,7 @@ Explanation explain(const Call& call) {
   out += text("\nschedule, with ",
               plan.temporary_bytes == 0 ? "no" : quantity(static_cast<double>(plan.temporary_bytes), "B of"),
               " temporary memory:\n", launches);
-  out += text("source: ", plan.library != nullptr ? plan.library->name : "generated", "\n");
+  out += text("source: ", plan.library != nullptr ? plan.library->name : generated_source, "\n");
   out += text("tuning: ", to_string(recipe.assumptions.tuning), "\n");
   out += text("guards: ", printable(to_string(signature, recipe.assumptions.facts)), "\n");
   const jit::Cost cost = cost_of(plan);
@@ -117,8 +116,9 @@ Explanation explain(const Call& call) {
 }
 
 std::string graphviz(const Call& call) {
+  DeviceState& device = queue_of(call).device();
   const SlowPath slow;
-  const Current current(call);
+  const Current current(call, device);
   const Recipe recipe = current.recipe();
   return to_graphviz(recipe.form.optimizer.graph(), recipe.extraction()->program, heading(current.part, recipe.form));
 }

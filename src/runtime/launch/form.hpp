@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "jit/pipeline.hpp"
-#include "jit/trace/assumptions.hpp"
+#include "jit/store/assumptions.hpp"
 #include "runtime/launch/kernel_state.hpp"
 #include "runtime/launch/options.hpp"
 

@@ -1,11 +1,11 @@
-// What a kernel tells of itself without running: `emit` and `stats`.
+// What a kernel tells of itself without running: its code, the shapes of its results and its counters.
 #include <algorithm>
 #include <optional>
 
 #include "jit/layout.hpp"
 #include "jit/plan/shapes.hpp"
+#include "jit/process/exit.hpp"
 #include "jit/text.hpp"
-#include "jit/trace/exit.hpp"
 #include "runtime/launch/device_kernel.hpp"
 
 namespace accy::detail {
@@ -83,6 +83,13 @@ std::vector<Artifact> emit(KernelState& kernel, const CheckedOptions* options, T
   }
   fail(ErrorCode::invalid_argument, "emit of \"", kernel.signature.name,
        "\": equal extents do not fit this kernel, so pass arguments after the target (", reason, ")");
+}
+
+void infer_result_shapes(const Call& call) {
+  const SlowPath slow;
+  const jit::Shapes shapes = infer_shapes(call.kernel->program, arguments_of(call));
+  for (std::size_t k = 0; k < call.results.size(); ++k)
+    std::ranges::copy(values_of(shapes.results[k]), call.results[k].shape);
 }
 
 KernelStats stats(KernelState& kernel, DeviceState& device) {

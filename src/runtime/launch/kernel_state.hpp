@@ -12,8 +12,8 @@
 
 #include "jit/extract/optimizer.hpp"
 #include "jit/plan/arguments.hpp"
+#include "jit/process/gate.hpp"
 #include "jit/store/digest.hpp"
-#include "jit/trace/gate.hpp"
 #include "runtime/storage.hpp"
 
 namespace accy::detail {
@@ -62,7 +62,8 @@ jit::Arguments arguments_of(const Call& call);
 /// Refuses a call whose buffers and queue are not all on one device.
 [[noreturn]] void refuse_devices(const Call& call);
 
-/// The queue that a call runs on.
+/// The queue that a call runs on. It may open the default device, whose driver may fork, so it comes before a
+/// `SlowPath`.
 inline QueueState& queue_of(const Call& call) {
   const auto device_of = [](const BufferRef& buffer) {
     return buffer.storage != nullptr ? &buffer.storage->device() : &host_device();

@@ -6,8 +6,8 @@
 
 #include "jit/log.hpp"
 #include "jit/lru.hpp"
+#include "jit/process/exit.hpp"
 #include "jit/store/store.hpp"
-#include "jit/trace/exit.hpp"
 #include "runtime/storage.hpp"
 
 namespace accy::detail {

@@ -20,6 +20,8 @@ struct CheckedOptions {
   std::string key{};
 
   [[nodiscard]] bool allows_vendor() const { return vendor_libraries && !reproducible; }
+  /// A schedule that the options dictate is not for measurement to change.
+  [[nodiscard]] bool allows_tuning() const { return !reproducible && !row_schedule && !scan_schedule; }
 };
 
 const CheckedOptions& options_or_default(const CheckedOptions* options);

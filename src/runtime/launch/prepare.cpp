@@ -1,6 +1,6 @@
 // `prepare` and `wait_for_jit`.
-#include "jit/trace/background.hpp"
-#include "jit/trace/exit.hpp"
+#include "jit/process/background.hpp"
+#include "jit/process/exit.hpp"
 #include "runtime/launch/site.hpp"
 
 namespace accy {
@@ -10,8 +10,8 @@ using namespace detail;
 
 class Preparation {
  public:
-  explicit Preparation(const Call& call)
-      : device_(queue_of(call).device()),
+  Preparation(const Call& call, DeviceState& device)
+      : device_(device),
         options_(options_or_default(call.options)),
         kernel_(call.kernel->shared_from_this()),
         arguments_(arguments_of(call)) {}
@@ -52,9 +52,10 @@ class Preparation {
 void wait_for_jit() { jit::wait_for_background(); }
 
 std::future<void> detail::prepare(const Call& call) {
+  DeviceState& device = queue_of(call).device();
   const SlowPath slow;
   jit::watch_for_exit();
-  const auto preparation = std::make_shared<Preparation>(call);
+  const auto preparation = std::make_shared<Preparation>(call, device);
   std::future<void> done = preparation->future();
   if (!jit::run_in_background([preparation] { preparation->run(); })) preparation->run();
   return done;

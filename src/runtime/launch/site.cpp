@@ -5,7 +5,7 @@
 #include <new>
 
 #include "jit/log.hpp"
-#include "jit/trace/background.hpp"
+#include "jit/process/background.hpp"
 #include "jit/trace/fields.hpp"
 #include "jit/trace/tuner.hpp"
 #include "runtime/launch/prefetch.hpp"
@@ -49,7 +49,7 @@ Site::Site(DeviceKernel& part, const CheckedOptions& options, const std::string&
   if (const auto record = jit::find_record(record_key_)) {
     generic_tuning_ = best_tuning_ = record->tuning;
     jit::log(part.label(), "size class ", size_class, " has a tuning record: ", to_string(record->tuning));
-  } else if (!plan.steps.empty() && !options.row_schedule) {
+  } else if (!plan.steps.empty() && options.allows_tuning()) {
     const std::vector<jit::Tuning> changes = changes_for(plan, options);
     untried_changes_.assign(changes.begin(), changes.end());
   }

@@ -98,7 +98,9 @@ class Site : public std::enable_shared_from_this<Site> {
   enum class Motive : std::uint8_t { specialize, reschedule, remembered };
   struct Attempt {
     Motive motive = Motive::specialize;
-    CandidateRef candidate;  ///< Null while it is being built.
+    jit::Tuning tuning{};
+    CandidateRef candidate;     ///< Null while it is being built.
+    bool is_overruled = false;  ///< While it was being built.
     jit::Trial trial{};
     int turns = 0;
     int samples_without_turn = 0;
@@ -115,6 +117,8 @@ class Site : public std::enable_shared_from_this<Site> {
   void keep(const CandidateRef& candidate);
   void drop(const jit::Assumptions& assumptions);
   void end_attempt();
+  /// Gives up the variants with such a tuning: those that are kept or remembered, and the one that is being tried.
+  void overrule(const std::function<bool(const jit::Tuning&)>& is_wrong);
   void store_habit();
   void store_record(const jit::TuningRecord& record);
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "jit/log.hpp"
+#include "jit/process/background.hpp"
 #include "jit/timeline.hpp"
-#include "jit/trace/background.hpp"
 #include "jit/trace/fields.hpp"
 #include "jit/trace/tuner.hpp"
 #include "runtime/launch/site.hpp"
@@ -41,7 +41,7 @@ std::string Site::describe(const jit::Assumptions& assumptions) const {
 
 void Site::start(const Sample& sample, const jit::Assumptions& assumptions, Motive motive, std::string reason,
                  const jit::TraceCounters& counters) {
-  attempt_ = Attempt{.motive = motive};
+  attempt_ = Attempt{.motive = motive, .tuning = assumptions.tuning};
   const jit::Assumptions rival{assumptions.facts,
                                sample.incumbent != nullptr ? sample.incumbent->assumptions.tuning : generic_tuning_};
   in_background([=, this, arguments = sample.arguments, reason = std::move(reason)] {
@@ -67,6 +67,7 @@ void Site::start(const Sample& sample, const jit::Assumptions& assumptions, Moti
     }
 
     const std::scoped_lock lock(mutex_);
+    if (attempt_->is_overruled) return end_attempt();
     attempt_->candidate = candidate;
     ++epoch_;
     if (candidate && motive != Motive::remembered) return;
@@ -137,6 +138,16 @@ void Site::end_attempt() {
   ++epoch_;
 }
 
+void Site::overrule(const std::function<bool(const jit::Tuning&)>& is_wrong) {
+  std::erase_if(kept_, [&](const CandidateRef& kept) { return is_wrong(kept->assumptions.tuning); });
+  std::erase_if(habit_.kept, [&](const jit::Assumptions& kept) { return is_wrong(kept.tuning); });
+  if (attempt_ && is_wrong(attempt_->tuning)) {
+    attempt_->is_overruled = true;
+    if (attempt_->candidate) end_attempt();
+  }
+  ++epoch_;
+}
+
 void Site::note_successor(const jit::Digest& next) {
   const std::scoped_lock lock(mutex_);
   // A full list stays as it is: traffic with no pattern would otherwise rewrite it for ever.
@@ -181,9 +192,7 @@ void Site::choose_source(bool vendor) {
   const std::scoped_lock lock(mutex_);
   generic_tuning_.vendor = best_tuning_.vendor = vendor;
   std::erase_if(untried_changes_, [&](const jit::Tuning& change) { return vendor || change.vendor; });
-  std::erase_if(kept_, [&](const CandidateRef& kept) { return kept->assumptions.tuning.vendor != vendor; });
-  std::erase_if(habit_.kept, [&](const jit::Assumptions& kept) { return kept.tuning.vendor != vendor; });
-  ++epoch_;
+  overrule([&](const jit::Tuning& tuning) { return tuning.vendor != vendor; });
 }
 
 void Site::adopt(const jit::TuningRecord& record) {
@@ -191,10 +200,8 @@ void Site::adopt(const jit::TuningRecord& record) {
   const std::scoped_lock lock(mutex_);
   generic_tuning_ = best_tuning_ = record.tuning;
   untried_changes_.clear();
-  std::erase_if(kept_, [&](const CandidateRef& kept) { return kept->assumptions.tuning != record.tuning; });
-  std::erase_if(habit_.kept, [&](const jit::Assumptions& kept) { return kept.tuning != record.tuning; });
+  overrule([&](const jit::Tuning& tuning) { return tuning != record.tuning; });
   store_habit();
-  ++epoch_;
 }
 
 }  // namespace accy::detail

@@ -18,15 +18,14 @@ constexpr int longest_batch = 64;
 }  // namespace
 
 void tune(const Call& call) {
-  const SlowPath slow;
   QueueState& queue = queue_of(call);
+  const SlowPath slow;
   DeviceKernel& part = call.kernel->on(queue.device());
   const jit::Signature& signature = call.kernel->signature;
   const jit::Arguments arguments = arguments_of(call);
   Recipe recipe{part.form(), arguments, options_or_default(call.options)};
   jit::Plan best_plan = recipe.plan();
-  // A schedule that the options dictate is not for measurement to change.
-  if (best_plan.steps.empty() || recipe.options.reproducible || recipe.options.row_schedule) return;
+  if (best_plan.steps.empty() || !recipe.options.allows_tuning()) return;
   const std::shared_ptr<Site> site = part.site(recipe, best_plan);
 
   Replica replica(call, queue);

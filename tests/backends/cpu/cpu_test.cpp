@@ -79,32 +79,101 @@ TEST(Cpu, ObeysAndChecksItsSettings) {
   EXPECT_TRUE(fails_with(ErrorCode::device_unavailable, "no cpu 1", [] { (void)backends::cpu_backend().open(1); }));
 }
 
-TEST(Cpu, MaskedLanesTouchNoMemory) {
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  auto* const pages =
-      static_cast<std::uint8_t*>(mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  ASSERT_EQ(mprotect(pages + page, page, PROT_NONE), 0);
+/// A page between two that end the process when they are touched.
+class FencedPage {
+ public:
+  FencedPage() { EXPECT_EQ(mprotect(bytes().data(), size_, PROT_READ | PROT_WRITE), 0); }
+  FencedPage(const FencedPage&) = delete;
+  FencedPage& operator=(const FencedPage&) = delete;
+  ~FencedPage() { munmap(all_, 3 * size_); }
+
+  [[nodiscard]] std::span<std::uint8_t> bytes() const { return {all_ + size_, size_}; }
+
+ private:
+  std::size_t size_ = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  std::uint8_t* all_ =
+      static_cast<std::uint8_t*>(mmap(nullptr, 3 * size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+};
+
+void for_each_width(const std::function<void(jit::Driver&, DType, int bytes)>& check) {
   for (const char* const limit : {"", "avx2", "sse2"}) {
     const auto driver = open_with("ACCY_CPU_ISA", limit);
     for (const DType type : {DType::u8, DType::u16, DType::u32, DType::u64}) {
-      Kernel kernel{.name = "tail"};
-      Builder builder(kernel);
-      const kir::MemoryId data = builder.declare({.element = type});
-      const Value mask = builder.iota({DType::i32, 16}) < builder.argument(DType::i32, 1);
-      builder.store(data, builder.group_id(), builder.load(data, builder.group_id(), 16, mask) + 1, mask);
-      std::uint8_t* const last = pages + page - detail::size_of(type);
-      *last = 6;
-      run(*driver, kernel, 1, {word(last) - 2 * detail::size_of(type), 3});
-      EXPECT_EQ(*last, 7) << limit << ' ' << detail::name_of(type);
+      SCOPED_TRACE(detail::text(limit, ' ', detail::name_of(type)));
+      check(*driver, type, detail::size_of(type));
     }
   }
-  munmap(pages, 2 * page);
+}
+
+TEST(Cpu, MaskedLanesTouchNoMemory) {
+  constexpr int lanes = 16;
+  const FencedPage fenced;
+  const std::span page = fenced.bytes();
+  for_each_width([&](jit::Driver& driver, DType type, int bytes) {
+    Kernel kernel{.name = "tail"};
+    Builder builder(kernel);
+    const kir::MemoryId data = builder.declare({.element = type});
+    const Value mask = builder.iota({DType::i32, lanes}) < builder.argument(DType::i32, 1);
+    const Value loaded = builder.load(data, builder.group_id(), lanes, mask);
+    builder.store(data, builder.group_id(), loaded + 1, mask);
+    builder.store(builder.declare({.element = type, .word = 2}), builder.group_id(), loaded);
+    const auto code = driver.load(compile(driver.compiler(), kernel, {}).binary);
+    for (int count = -1; count <= lanes + 1; ++count) {
+      const std::size_t taken = std::clamp(count, 0, lanes) * bytes;
+      for (const std::size_t start : {std::size_t{0}, page.size() - taken}) {
+        std::ranges::generate(page, [k = 0]() mutable { return k++ % 251; });
+        std::vector<std::uint8_t> wanted(page.begin(), page.end());
+        std::vector<std::uint8_t> seen(lanes * bytes, 1);
+        std::vector<std::uint8_t> visible(lanes * bytes, 0);
+        std::ranges::copy(page.subspan(start, taken), visible.begin());
+        for (std::size_t k = 0; k < taken; k += bytes) ++wanted[start + k];
+        const std::uint64_t words[] = {word(page.data()) + start, static_cast<std::uint32_t>(count), word(seen.data())};
+        driver.new_stream()->launch(*code, 1, words);
+        ASSERT_TRUE(std::ranges::equal(page, wanted)) << count << " at " << start;
+        ASSERT_EQ(seen, visible) << count << " at " << start;
+      }
+    }
+  });
+}
+
+TEST(Cpu, StridedLanesTouchNothingBeyondTheirEnds) {
+  constexpr int lanes = 16;
+  const FencedPage fenced;
+  const std::span page = fenced.bytes();
+  for_each_width([&](jit::Driver& driver, DType type, int bytes) {
+    for (const int step : {2, 3, 4, 5, -3}) {
+      // Swaps neighbouring lanes.
+      Kernel kernel{.name = "strided"};
+      Builder builder(kernel);
+      const kir::MemoryId data = builder.declare({.element = type});
+      const Value places = builder.iota({DType::i32, lanes}) * step + builder.argument(DType::i32, 1);
+      const Value loaded = builder.gather(data, places);
+      std::vector<std::uint8_t> swapped(lanes);
+      for (int lane = 0; lane < lanes; ++lane) swapped[lane] = lane ^ 1;
+      builder.scatter(data, places, builder.shuffle(loaded, loaded, swapped));
+      const auto code = driver.load(compile(driver.compiler(), kernel, {}).binary);
+
+      const int span = (lanes - 1) * std::abs(step);
+      for (const int lowest : {0, static_cast<int>(page.size()) / bytes - 1 - span}) {
+        const int first = step > 0 ? lowest : lowest + span;
+        std::ranges::generate(page, [k = 0]() mutable { return k++ % 251; });
+        std::vector<std::uint8_t> wanted(page.begin(), page.end());
+        for (int lane = 0; lane < lanes; ++lane)
+          std::copy_n(&page[(first + (lane ^ 1) * step) * bytes], bytes, &wanted[(first + lane * step) * bytes]);
+        const std::uint64_t words[] = {word(page.data()), static_cast<std::uint64_t>(first)};
+        driver.new_stream()->launch(*code, 1, words);
+        ASSERT_TRUE(std::ranges::equal(page, wanted)) << "step " << step << " from " << first;
+      }
+    }
+  });
 }
 
 TEST(Cpu, GathersNarrowElementsFromAnyAddress) {
   constexpr int lanes = 16;
   std::vector<std::uint8_t> bytes(128);
   std::iota(bytes.begin(), bytes.end(), 128);
+  // Only a processor with quick gathers takes them by words.
+  const auto driver = open_with("ACCY_CPU_ISA", "avx2");
   for (const DType type : {DType::i8, DType::u16}) {
     Kernel kernel{.name = "gather"};
     Builder builder(kernel);
@@ -114,7 +183,7 @@ TEST(Cpu, GathersNarrowElementsFromAnyAddress) {
     const int size = detail::size_of(type);
     for (int start = 48; start < 52; start += size) {
       std::vector<std::uint8_t> got(static_cast<std::size_t>(lanes) * size, 1);
-      run(host(), kernel, 1, {word(&bytes[start]), word(got.data())});
+      run(*driver, kernel, 1, {word(&bytes[start]), word(got.data())});
       for (int k = 0; k < std::ssize(got); ++k)
         ASSERT_EQ(got[k], k / size == 5 ? 0 : bytes[start + (k / size * 3 - 20) * size + k % size])
             << start << ' ' << k;

@@ -109,6 +109,57 @@ TEST_F(VulkanOrdering, ABarrierPrecedesEveryLaunchAndCopy) {
   EXPECT_EQ(recorded, "||DU|D|C");
 }
 
+TEST_F(VulkanOrdering, OnlyIndependentLaunchesGoWithoutABarrier) {
+  const auto driver = open_spied<note_barrier>();
+  const auto load = [&](const kir::Kernel& kernel) {
+    return driver->load(compile(driver->compiler(), kernel, {.format = ArtifactFormat::spirv}).binary);
+  };
+  const auto few = load(advance(2));
+  const auto many = load(weigh_words(100));
+  const DeviceBuffer buffer(*driver, 64);
+  std::vector<std::uint64_t> words(100);
+  words[0] = buffer.address();
+  const auto stream = driver->new_stream();
+  const auto other = driver->new_stream();
+  const auto launch = [&](jit::Touch touch) {
+    stream->launch_touching(*few, 1, std::span(words).first(1), {&touch, 1});
+  };
+  // What is recorded for `between`, and for a later launch, after one that reads 0 to 8 and one that writes 8 to 16.
+  const auto then = [&](
+                        jit::Touch last, const std::function<void()>& between = [] {}) {
+    stream->launch(*few, 1, std::span(words).first(1));
+    launch({0, 8, false});
+    launch({8, 16, true});
+    recorded.clear();
+    between();
+    launch(last);
+    return recorded;
+  };
+
+  EXPECT_EQ(then({0, 8, false}), "D");
+  EXPECT_EQ(then({16, 24, true}), "D");
+  EXPECT_EQ(then({7, 8, true}), "|D");
+  EXPECT_EQ(then({15, 24, false}), "|D");
+  EXPECT_EQ(then({4, 40, true}), "|D");
+
+  constexpr jit::Touch apart{32, 40, true};
+  EXPECT_EQ(then(apart, [&] { stream->launch(*few, 1, std::span(words).first(1)); }), "|D|D");
+  EXPECT_EQ(then(apart, [&] { stream->copy(buffer.address() + 8, buffer.address(), 8); }), "|C|D");
+  EXPECT_EQ(then(apart, [&] { stream->launch_touching(*many, 1, words, {}); }), "U|DD");
+  EXPECT_EQ(then(apart, [&] { stream->wait(*other->mark(false)); }), "|D");
+  EXPECT_EQ(then(apart, [&] { std::ignore = stream->mark(true); }), "|D");
+  const jit::Command commands[] = {jit::LaunchCommand{few.get(), 1, {buffer.address()}}};
+  const auto baked = dynamic_cast<jit::CommandBaker&>(*stream).bake(commands);
+  EXPECT_EQ(then(apart, [&] { baked->run(*stream); }), "|D");
+
+  // The first two are forgotten only at a barrier.
+  const auto launch_many = [&] {
+    for (jit::Address at = 100; at < 300; ++at) launch({at, at + 1, true});
+  };
+  EXPECT_NE(then({8, 16, false}, launch_many).find("D|D"), std::string::npos);
+  stream->synchronize();
+}
+
 TEST_F(VulkanOrdering, ValidationCatchesAMissingBarrierBetweenCopies) {
   if (!is_on(jit::Variable::vulkan_validation)) GTEST_SKIP() << "ACCY_VULKAN_VALIDATION is off";
   EXPECT_DEATH(copy_twice(*open_spied<drop_barrier>()), "Vulkan validation: .*[_-]AFTER[_-]WRITE");

@@ -94,6 +94,24 @@ TEST_P(Findings, TheBitsOfAByteAreCountedInALoop) {
   EXPECT_EQ(walk(tensor<std::uint8_t>(dev(), {40, 253, 10, 152, 138}), tensor(dev(), {4})).item(), 3);
 }
 
+TEST_P(Findings, AMaskOnNumbersThatWereJustRoundedToSixteenBits) {
+  const auto check = []<class T>(T /*type*/) {
+    const auto body = [](In<T, 1> a, In<T, 1> b) {
+      return std::tuple{abs(a * b), bit_cast<std::uint16_t>(a - b) & 0x3f0};
+    };
+    EXPECT_TRUE(matches(plain_case(body, {{4096}, {4096}})));
+  };
+  check(f16{});
+  check(bf16{});
+}
+
+TEST_P(Findings, AChoiceBetweenANegativeZeroAndOne) {
+  const auto body = [](In<int, 1> a, In<float, 1> b) {
+    return std::tuple{-cast<float>(cast<bool>(a)), where(b > 0, 1.0F, -0.0F), where(b > 1, -0.0F, -1.0F)};
+  };
+  EXPECT_TRUE(matches(plain_case(body, {{4096}, {4096}})));
+}
+
 TEST_P(Findings, AWrappedIndexBeyondThirtyOneBitsAmongEightAxes) {
   const auto body = [](In<std::int64_t, 8> x) {
     const auto moved = [&](Index a, Index b, Index c, Index d, Index e, Index f, Index g, Index h) {
@@ -101,7 +119,44 @@ TEST_P(Findings, AWrappedIndexBeyondThirtyOneBitsAmongEightAxes) {
     };
     return permute<7, 6, 5, 4, 3, 2, 1, 0>(tabulate(x.shape(), moved));
   };
-  EXPECT_TRUE(matches(plain_case(body, {{1, 2, 1, 1, 1, 2, 1, 1}})));
+  Case test = plain_case(body, {{1, 2, 1, 1, 1, 2, 1, 1}});
+  const std::array<std::int64_t, 4> values{-4, 3, 1, 3};
+  std::ranges::copy(std::as_bytes(std::span(values)), test.regions.front().bytes.begin() + test.buffers.front().offset);
+  test.setting.compute_units = 1;
+  EXPECT_TRUE(matches(test));
+}
+
+TEST_P(Findings, AStandInThatWritesToPartOfAnAxisOfOne) {
+  const auto check = [](const auto& value_of) {
+    const auto body = [&](In<int, 1> x, InOut<int, 0> y) {
+      slice(expand_dims(y, axis<0>), axis<0>, 0, x.shape(0)).assign(value_of(x));
+    };
+    for (const std::int64_t length : {0, 1}) {
+      Case test = plain_case(body, {{length}, {}});
+      test.setting.fit = jit::Fit::any_layout;
+      EXPECT_TRUE(matches(test));
+    }
+  };
+  check([](const auto& x) { return x + 7; });
+  check([](const auto& x) { return cumulative_sum(x + 7, axis<0>); });
+}
+
+TEST_P(Findings, OneQueryWhoseLastTileOfValuesEndsWithinAPart) {
+  Case test = plain_case([](In<float, 2> q, In<float, 2> k, In<float, 2> v) { return attention(q, k, v); },
+                         {{1, 16}, {1, 16}, {1, 272}});
+  test.regions.back().bytes.resize(272 * sizeof(float));
+  test.regions.back().fenced_at_end = true;
+  test.accuracies.back() = Accuracy::close;
+  EXPECT_TRUE(matches(test));
+}
+
+TEST_P(Findings, TheToleranceOfAttentionOverSubnormalValues) {
+  if (dev().backend() != Backend::cpu) GTEST_SKIP() << "subnormals may be flushed";
+  Case test = plain_case(
+      [](In<float, 2> q, In<float, 2> k, In<int, 2> v) { return attention(q, k, cast<float>(v % 5) * 1e-45F); },
+      {{3, 1}, {6, 1}, {6, 40}});
+  test.accuracies.back() = Accuracy::close;
+  EXPECT_TRUE(matches(test));
 }
 
 TEST_P(Findings, TheToleranceOfAConvolutionOfInexactImages) {

@@ -74,10 +74,12 @@ TEST(Planted, AWrongRuleIsCaughtAndShrunk) {
 /// The CPU's, but the mask of a row's last vector has one lane too many.
 class WrongMasks final : public jit::Compiler {
  public:
-  explicit WrongMasks(const jit::Compiler& real) : real_(real) {}
+  explicit WrongMasks(const jit::Compiler& real) : real_(real), dialect_(real.dialect()) {
+    dialect_.narrowest_masked_store = 1;  // So that the masks reach it on any processor.
+  }
 
   [[nodiscard]] const DeviceProfile& profile() const override { return real_.profile(); }
-  [[nodiscard]] const kir::Dialect& dialect() const override { return real_.dialect(); }
+  [[nodiscard]] const kir::Dialect& dialect() const override { return dialect_; }
   [[nodiscard]] ArtifactFormat format() const override { return real_.format(); }
   [[nodiscard]] std::string identity() const override { return "wrong masks"; }
   [[nodiscard]] jit::Compiled compile(const kir::Kernel& kernel, const jit::CompileRequest& request) const override {
@@ -92,6 +94,7 @@ class WrongMasks final : public jit::Compiler {
 
  private:
   const jit::Compiler& real_;
+  kir::Dialect dialect_;
 };
 
 class DriverWithWrongMasks final : public jit::Driver {

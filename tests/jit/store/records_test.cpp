@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "jit/store/store.hpp"
+#include "jit/store/upkeep.hpp"
 #include "jit/text.hpp"
 #include "support/cache.hpp"
 
@@ -123,6 +124,16 @@ TEST_F(Records, SetsAsideWhatItCannotUse) {
     EXPECT_EQ(contents_of(rejected[0]), bytes);
     fs::remove(rejected[0]);
   }
+}
+
+TEST_F(Records, AnImportThatReplacesKeepsNoEarlierChoice) {
+  overwrite(path, replaced(committed, "\"waves\": 8,", ""));
+  const std::string bundle = detail::export_records();
+  const Tuning exported = find_record(key).value().tuning;
+  save_record(key, {.tuning = {.waves = 3, .vendor = true}});
+  ASSERT_TRUE(find_record(key).value().tuning.vendor);
+  EXPECT_EQ(detail::import_records(bundle, true).added, 1);
+  EXPECT_EQ(find_record(key).value().tuning, exported);
 }
 
 TEST_F(Records, DoesNotSaveWhatItCouldNotRead) {

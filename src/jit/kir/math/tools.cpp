@@ -54,8 +54,6 @@ Whole nearest_whole(const Machine& machine, Value x, double factor, int offset) 
 
 Value power_of_two(Value biased) { return float_of(biased << (size_of(biased.element()) == 8 ? 52 : 23)); }
 
-Value small_to_float(Value integer) { return cast(cast(integer, DType::i32), float_of(integer).element()); }
-
 Normalized normalize(Value x) {
   const int bits = fraction_bits(x);
   const Value magnitude = abs(x);

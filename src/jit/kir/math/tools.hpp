@@ -42,8 +42,6 @@ Whole nearest_whole(const Machine& machine, Value x, double factor, int offset =
 
 /// The float whose exponent field is the low bits of `biased`, and so 0 for 0.
 Value power_of_two(Value biased);
-/// An integer of a float's width, whose value fits 32 bits, as that float.
-Value small_to_float(Value integer);
 
 /// A magnitude as `mantissa * 2^exponent`.
 struct Normalized {

@@ -12,6 +12,8 @@ void lower_whole_numbers(Kernel& kernel, const Dialect& dialect);
 void lower_booleans(Kernel& kernel);
 void lower_checked_operations(Kernel& kernel, const Machine& machine);
 void lower_wide_division(Kernel& kernel);
+void lower_strided_accesses(Kernel& kernel, const Machine& machine);
+void lower_partial_stores(Kernel& kernel, const Dialect& dialect);
 void split_masks(Kernel& kernel, int lanes);
 void scalarize(Kernel& kernel);
 void mark_normal_operands(Kernel& kernel);

@@ -1,10 +1,10 @@
 // Keeps each mask of a loop's unrolled step as one mask for each register of 32-bit lanes. A code generator that is
 // given the whole packs the parts together and takes them apart again on every turn.
 #include <algorithm>
-#include <numeric>
 #include <unordered_map>
 #include <vector>
 
+#include "jit/kir/lanes.hpp"
 #include "jit/kir/passes/passes.hpp"
 #include "jit/kir/rewrite.hpp"
 
@@ -12,12 +12,6 @@ namespace accy::kir {
 namespace {
 
 using Parts = std::vector<Value>;
-
-std::vector<std::uint8_t> lanes_from(int first, int count) {
-  std::vector<std::uint8_t> lanes(count);
-  std::iota(lanes.begin(), lanes.end(), first);
-  return lanes;
-}
 
 class Splitter {
  public:

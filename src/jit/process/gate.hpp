@@ -1,7 +1,7 @@
 // Keeps `fork` from copying the JIT while some thread is inside it.
 #pragma once
 
-#include "jit/float_mode.hpp"
+#include "jit/process/float_mode.hpp"
 
 namespace accy::jit {
 

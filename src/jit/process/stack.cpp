@@ -1,12 +1,12 @@
 // The stack is only address space until it is used.
-#include "jit/stack.hpp"
+#include "jit/process/stack.hpp"
 
 #include <pthread.h>
 
-#include <csignal>
 #include <exception>
 
 #include "jit/environment.hpp"
+#include "jit/process/signals.hpp"
 #include "jit/text.hpp"
 
 namespace accy::jit {
@@ -37,15 +37,14 @@ void* run(void* argument) {
 void run_on_own_stack(std::size_t size, const std::function<void()>& work) {
   const std::size_t bytes = base_bytes + size * bytes_for_each;
   Job job{with_present_environment(work)};
-  // The application's signals are for its own threads.
-  sigset_t all;
-  sigfillset(&all);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_t thread{};
-  const bool started = pthread_attr_setstacksize(&attributes, bytes) == 0 &&
-                       pthread_attr_setsigmask_np(&attributes, &all) == 0 &&
-                       pthread_create(&thread, &attributes, run, &job) == 0;
+  const auto start = [&] {
+    const BlockedSignals blocked;
+    return pthread_create(&thread, &attributes, run, &job) == 0;
+  };
+  const bool started = pthread_attr_setstacksize(&attributes, bytes) == 0 && start();
   pthread_attr_destroy(&attributes);
   if (!started)
     detail::fail(ErrorCode::out_of_memory, "the JIT cannot start a thread with a stack of ", bytes, " bytes");

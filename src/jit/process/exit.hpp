@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "jit/trace/exit_latch.hpp"
+#include "jit/process/exit_latch.hpp"
 
 namespace accy::jit {
 

@@ -1,5 +1,5 @@
 // Matches the markers of blocks, then passes once from operands to users and once back.
-#include "jit/threads/lifetimes.hpp"
+#include "jit/plan/lifetimes.hpp"
 
 #include <algorithm>
 

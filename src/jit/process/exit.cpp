@@ -1,13 +1,13 @@
 // The two ways of learning that the process exits.
-#include "jit/trace/exit.hpp"
+#include "jit/process/exit.hpp"
 
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
 
+#include "jit/process/background.hpp"
 #include "jit/text.hpp"
-#include "jit/trace/background.hpp"
 
 namespace accy::jit {
 namespace {

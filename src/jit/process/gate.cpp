@@ -1,5 +1,5 @@
 // A reader-writer lock whose writer is `fork`.
-#include "jit/trace/gate.hpp"
+#include "jit/process/gate.hpp"
 
 #include <pthread.h>
 

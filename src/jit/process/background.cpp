@@ -1,10 +1,9 @@
 // A queue of jobs and its worker, which outlive `fork` and stop at `exit`.
-#include "jit/trace/background.hpp"
+#include "jit/process/background.hpp"
 
 #include <pthread.h>
 
 #include <condition_variable>
-#include <csignal>
 #include <cstdint>
 #include <exception>
 #include <list>
@@ -12,7 +11,8 @@
 #include <thread>
 
 #include "jit/environment.hpp"
-#include "jit/trace/gate.hpp"
+#include "jit/process/gate.hpp"
+#include "jit/process/signals.hpp"
 
 namespace accy::jit {
 namespace {
@@ -59,18 +59,13 @@ class Worker {
  private:
   bool start() {
     if (started_) return true;
-    // The application's signals are for its own threads.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const BlockedSignals blocked;
     try {
       std::thread([this] { work(); }).detach();
       started_ = true;
     } catch (const std::exception&) {
       started_ = false;
     }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return started_;
   }
 
