@@ -64,5 +64,52 @@ TEST_P(Neighbours, AStencilInThreeDimensionsAddsInPlace) {
   check(1, 40'001, 2);
 }
 
+TEST_P(Neighbours, ResultsThatOutgrowTheCachesLandInTheirOwnPlaces) {
+  const auto slopes = trace("slopes", [](In<int, 2> x, Out<int, 2> down, Out<short, 2> across) {
+    const auto along = [&](Index i, Index j) {
+      return clamped(x)(i, j - 2) * 3 + clamped(x)(i, j + 1) * 5 + x(i, j) * 7;
+    };
+    down = tabulate(x.shape(), [&](Index i, Index j) { return along(i - 1, j) - along(i, j) + along(i + 1, j) * 2; });
+    across = cast<short>(tabulate(x.shape(), along));
+  });
+  struct Image {
+    int rows;
+    int columns;
+    int margin;
+  };
+  // Short rows with no gaps, rows with gaps, rows longer than the CPU's buffer, and a single row.
+  for (const auto& [rows, columns, margin] :
+       {Image{21'001, 101, 0}, {2'103, 1'003, 3}, {107, 20'011, 1}, {1, 2'200'003, 0}}) {
+    SCOPED_TRACE(columns);
+    std::vector<int> x(int64_t{rows} * columns);
+    for (std::size_t k = 0; k < x.size(); ++k) x[k] = static_cast<int>(k % 1009);
+    const int pitch = columns + 2 * margin;
+    std::vector<int> wanted_down(int64_t{rows} * pitch, -1);
+    std::vector<short> wanted_across(x.size());
+    const auto along = [&, rows = rows, columns = columns](int i, int j) {
+      const int* const row = &x[std::clamp(i, 0, rows - 1) * columns];
+      return row[std::max(j - 2, 0)] * 3 + row[std::min(j + 1, columns - 1)] * 5 +
+             (i >= 0 && i < rows ? row[j] * 7 : 0);
+    };
+    for (int i = 0; i < rows; ++i) {
+      for (int j = 0; j < columns; ++j) {
+        wanted_down[i * pitch + margin + j] = along(i - 1, j) - along(i, j) + along(i + 1, j) * 2;
+        wanted_across[i * columns + j] = static_cast<short>(along(i, j));
+      }
+    }
+    const auto image = tensor(dev(), x, {rows, columns});
+    const auto whole = full<int>(dev(), {rows, pitch}, -1);
+    const auto down = slice(whole, axis<1>, margin, margin + columns);
+    const auto across = empty<short>(dev(), image.shape());
+    slopes(image, down, across);
+    EXPECT_TRUE(all_equal(whole.to_vector(), wanted_down));
+    EXPECT_TRUE(all_equal(across.to_vector(), wanted_across));
+    if (dev().backend() == Backend::cpu) {
+      const std::string plan = slopes.explain(image, down, across).text;
+      EXPECT_NE(plan.find("buffered"), std::string::npos) << plan;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace accy::testing

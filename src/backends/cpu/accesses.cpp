@@ -180,10 +180,13 @@ Value* Accesses::emit(const Instruction& instruction, Value* base, llvm::ArrayRe
       if (size_of(type.element) < 4 && instructions_.gathers()) return gather_by_words(type, base, mask(1));
       return gather(type, address, mask(1));
     case Kind::scatter: return scatter(type, address, mask(2));
-    case Kind::prefetch:
-      // For reading, into every cache level, as data.
-      return builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()},
-                                      {address, builder_.getInt32(0), builder_.getInt32(3), builder_.getInt32(1)});
+    case Kind::prefetch: {
+      const int locality = kir::CacheLevel(instruction.payload) == kir::CacheLevel::first ? 3 : 2;
+      // For reading, as data.
+      return builder_.CreateIntrinsic(
+          llvm::Intrinsic::prefetch, {address->getType()},
+          {address, builder_.getInt32(0), builder_.getInt32(locality), builder_.getInt32(1)});
+    }
     case Kind::atomic:
       return builder_.CreateAtomicRMW(atomic_operation(instruction.op, type.element), address, operands_[1], element,
                                       relaxed);

@@ -234,8 +234,12 @@ void Builder::scatter(MemoryId memory, Value indices, Value value, Value mask) {
   access(Kind::scatter, value.type(), memory, {indices, value, needed(mask, value.lanes())});
 }
 
-void Builder::prefetch(MemoryId memory, Value index) {
-  access(Kind::prefetch, {kernel_.memories[memory].element}, memory, {index});
+void Builder::prefetch(MemoryId memory, Value index, CacheLevel level) {
+  append({.kind = Kind::prefetch,
+          .type = {kernel_.memories[memory].element},
+          .memory = memory,
+          .payload = static_cast<std::uint64_t>(level),
+          .operands = {index.id}});
 }
 
 Value Builder::atomic(Op op, MemoryId memory, Value index, Value value) {

@@ -82,7 +82,7 @@ class Builder {
   void store(MemoryId memory, Value index, Value value, Value mask = {}, AccessHints hints = {});
   Value gather(MemoryId memory, Value indices, Value mask = {});
   void scatter(MemoryId memory, Value indices, Value value, Value mask = {});
-  void prefetch(MemoryId memory, Value index);
+  void prefetch(MemoryId memory, Value index, CacheLevel level = CacheLevel::second);
   Value atomic(Op op, MemoryId memory, Value index, Value value);
   Value compare_exchange(MemoryId memory, Value index, Value expected, Value desired);
 

@@ -68,7 +68,7 @@ enum class Kind : std::uint8_t {
   store,     ///< (index, value[, mask]); payload as for `load`.
   gather,    ///< (vector of indices[, mask])
   scatter,   ///< (vector of indices, value[, mask]); where indices repeat, any of their values is kept.
-  prefetch,  ///< (index): a hint, valid for any index.
+  prefetch,  ///< (index): a hint, valid for any index; payload: the `CacheLevel`.
   atomic,    ///< (index, value), scalars of 32 or 64 bits: applies `op`, relaxed, and gives the old value. `op` is
            ///< `add`, `minimum`, `maximum`, `bit_and`, `bit_or`, `bit_xor`, or `literal` to exchange. Floats have only
            ///< `add`, and only where the profile says so.
@@ -132,6 +132,10 @@ enum class Kind : std::uint8_t {
 inline bool serves_matrices(Kind kind) { return kind >= Kind::subgroup_barrier; }
 
 inline bool spans_subgroup(Kind kind) { return kind >= Kind::shuffle_xor && kind <= Kind::ballot; }
+
+/// How near to a core a line is fetched. Lines that come from memory and are not needed at once should stop at the
+/// second level, since the first has few places for lines on their way, and the core's own loads need those.
+enum class CacheLevel : std::uint8_t { first, second };
 
 /// A hint on an `if` whose condition seldom holds, so that the code around it gets the registers.
 inline constexpr std::uint64_t rarely = 1;

@@ -76,6 +76,7 @@ std::string details(const Instruction& instruction) {
       return out;
     case Kind::load:
     case Kind::store: return text(" align ", instruction.payload, instruction.streaming ? " streaming" : "");
+    case Kind::prefetch: return CacheLevel(instruction.payload) == CacheLevel::first ? " near" : "";
     case Kind::if_begin: return instruction.payload == rarely ? " rarely" : "";
     case Kind::atomic: return text(' ', instruction.op == Op::literal ? "exchange" : info(instruction.op).name);
     case Kind::fragment: {

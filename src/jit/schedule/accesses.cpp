@@ -1,19 +1,16 @@
-// Derives alignment from addresses and strides, and decides which stores bypass the caches.
+// Derives alignment from addresses and strides.
 #include "jit/schedule/accesses.hpp"
 
 #include <algorithm>
 
 #include "jit/kir/lower.hpp"
-#include "jit/schedule/work.hpp"
+#include "jit/schedule/streams.hpp"
 
 namespace accy::jit {
 namespace {
 
 /// Leaves room for the steps by which a loop or a vector passes its end.
 constexpr std::int64_t narrow_reach = (std::int64_t{1} << 31U) - (std::int64_t{1} << 24U);
-/// In bytes. A peeled row writes parts of cache lines at its ends, which costs more than a buffer does for short ones.
-constexpr std::int64_t shortest_peeled_row = 1024;
-constexpr std::int64_t longest_buffered_row = 3072;
 
 bool divides_axis(const Stage& stage, const Term& term, std::size_t axis) {
   if (term.kind != TermKind::quotient) return false;
@@ -31,62 +28,6 @@ int alignment_along(const Stage& stage, const View& view, TermId position, std::
     alignment = std::min(alignment, alignment_of(factor.value * element));
   }
   return alignment;
-}
-
-/// Whether a group's rows follow each other without a gap, in memory whose writes may wait for later rows.
-bool can_be_buffered(const Launch& launch, const Store& store) {
-  const Stage& stage = launch.stage;
-  const std::int64_t columns = stage.axes[column_axis].extent.value;
-  const auto is_linear = [&](const Summand& summand) { return stage[summand.atom].kind == TermKind::variable; };
-  const auto may_overlap = [&](const Store& other) {
-    return &other != &store && stage.views[other.view].origin == stage.views[store.view].origin;
-  };
-  return launch.schedule.pieces.value == 1 && columns > 0 && columns <= most_buffered_columns &&
-         stage.factor(store.position, row_axis).value == columns &&
-         std::ranges::all_of(stage[store.position].summands, is_linear) &&
-         std::ranges::none_of(stage.stores, may_overlap);
-}
-
-/// Writing around the caches saves reading each line first, and pays when the output would not stay there anyway.
-void choose_streaming(Launch& launch, const ScheduleContext& context) {
-  Stage& stage = launch.stage;
-  Schedule& schedule = launch.schedule;
-  const bool on_cores = !context.profile.supports(Feature::workgroups);
-  const double cache = std::min<double>(static_cast<double>(context.profile.last_level_bytes) / 2, 12 << 20);
-  if (!context.tuning.streaming.value_or(on_cores && measure(stage).bytes_written >= cache)) return;
-
-  const auto is_loaded = [&](const Store& store) {
-    return std::ranges::any_of(stage.terms,
-                               [&](const Term& t) { return t.kind == TermKind::load && t.payload == store.view; });
-  };
-  const Store& first = stage.stores.front();
-  for (Store& store : stage.stores) {
-    const View& view = stage.views[store.view];
-    if (!has_axis(stage[store.position].axes, column_axis) || is_loaded(store) ||
-        stage.factor(store.position, schedule.vector_axis()) != Size{1}) {
-      continue;
-    }
-    const int vector = std::min(schedule.lanes * size_of(view.dtype), cache_line);
-    if (&store == &first && store.alignment < vector && schedule.skeleton == Skeleton::cpu_rows) {
-      const std::int64_t row = stage.axes[column_axis].extent.value * size_of(view.dtype);
-      if (row <= longest_buffered_row && can_be_buffered(launch, store)) {
-        schedule.buffered = true;
-      } else if (row >= shortest_peeled_row && !has_axis(stage.uneven_axes(store.position), column_axis) &&
-                 std::ranges::none_of(stage.terms, &Term::uniform)) {
-        schedule.peeled = schedule.ragged = true;
-      }
-    }
-    if (schedule.buffered) {
-      store.streaming = can_be_buffered(launch, store);
-      store.alignment = cache_line;
-      continue;
-    }
-    const View& leader = stage.views[first.view];
-    const bool follows = store.position == first.position && view.dtype == leader.dtype &&
-                         std::min(view.alignment, leader.alignment) >= vector;
-    store.streaming = schedule.peeled ? &store == &first || follows : !on_cores || store.alignment >= vector;
-    if (store.streaming && on_cores) store.alignment = vector;
-  }
 }
 
 /// Each access of a product is taken in the widest vectors, along whichever axis it is contiguous.
@@ -161,6 +102,7 @@ void describe_accesses(Launch& launch, const ScheduleContext& context) {
     store.alignment = alignment_along(stage, stage.views[store.view], store.position, axis, lanes);
   }
   choose_streaming(launch, context);
+  if (on_cores) choose_fetched(launch, context.profile);
   for (Store& store : stage.stores) {
     if (on_cores && !store.streaming) store.alignment = 0;
   }

@@ -5,7 +5,7 @@
 
 namespace accy::jit {
 
-/// Sets alignments, uniform quotients, read-only views, streaming stores and the width of positions.
+/// Sets alignments, uniform quotients, read-only views, streaming stores, early loads and the width of positions.
 void describe_accesses(Launch& launch, const ScheduleContext& context);
 
 /// The widest vector, up to `lanes`, within which no quotient of the axis changes.

@@ -177,9 +177,6 @@ class CoreScheduler {
     if (revisits && schedule.pieces == Size{1} && columns <= capacity) {
       schedule.resident = true;
       schedule.tile = capacity;
-      schedule.prefetch =
-          columns * work_.widest_access >= 1024 &&
-          work_.bytes() > static_cast<double>(context_.profile.l2_bytes) * context_.profile.compute_units;
     }
     if (schedule.pieces == Size{1}) transpose_whole_rows(launch);
     return launch;

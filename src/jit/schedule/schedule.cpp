@@ -128,10 +128,14 @@ std::string to_string(const Schedule& schedule) {
   if (schedule.tile != 0) out += text(" tile=", schedule.tile);
   if (schedule.product) out += describe(*schedule.product);
   out += text(" row_blocks=", schedule.row_blocks.value, " pieces=", schedule.pieces.value);
-  const std::pair<bool, std::string_view> flags[] = {
-      {schedule.across, "across"},     {schedule.resident, "resident"},  {schedule.compensated, "compensated"},
-      {!schedule.narrow, "64-bit"},    {schedule.prefetch, "prefetch"},  {!schedule.transposed.empty(), "transposing"},
-      {schedule.buffered, "buffered"}, {schedule.backwards, "backwards"}};
+  const std::pair<bool, std::string_view> flags[] = {{schedule.across, "across"},
+                                                     {schedule.resident, "resident"},
+                                                     {schedule.compensated, "compensated"},
+                                                     {!schedule.narrow, "64-bit"},
+                                                     {schedule.prefetch || !schedule.fetched.empty(), "prefetch"},
+                                                     {!schedule.transposed.empty(), "transposing"},
+                                                     {schedule.buffered, "buffered"},
+                                                     {schedule.backwards, "backwards"}};
   for (const auto& [set, name] : flags) out += set ? text(" ", name) : "";
   if (schedule.skeleton == Skeleton::cpu_scatter || schedule.skeleton == Skeleton::gpu_scatter)
     out += describe(schedule.scatter);

@@ -146,7 +146,9 @@ Integer transposed_pitch(Integer columns) {
   return ((columns + (widest_transposed_block - 1)) & -widest_transposed_block) | widest_transposed_block;
 }
 
+/// Of the rows of a map or a row pipeline, and of a stencil's pieces, whose results go through a buffer.
 inline constexpr int most_buffered_columns = 1024;
+inline constexpr int longest_buffered_piece = 8192;
 
 struct Schedule {
   Skeleton skeleton = Skeleton::cpu_rows;
@@ -164,10 +166,11 @@ struct Schedule {
   bool compensated = false;  ///< Sums are so long that the running total carries its rounding error.
   bool narrow = false;       ///< Positions fit in 32 bits.
   bool peeled = false;       ///< Rows start with a short vector, so that the first store is aligned after it.
-  bool buffered = false;     ///< Streaming stores collect runs of short rows in scratch memory first.
-  bool prefetch = false;     ///< The next row, a later part of this one, or a later column is fetched early.
+  bool buffered = false;     ///< Streaming stores collect runs of rows in scratch memory first.
+  bool prefetch = false;     ///< The operands outgrow the caches, so a skeleton fetches them in its own way.
   bool backwards = false;    ///< The first group of a map takes its last piece, which is still in the cache.
   bool brief = false;        ///< All groups together are worth only one core. The code does not depend on it.
+  std::vector<TermId> fetched{};   ///< The loads that rows and stencils on cores fetch early.
   std::vector<TermId> transposed;  ///< The loads that go through a tile.
   int tile_room = 0;               ///< The elements of each such tile on cores.
   std::optional<Ledger> ledger{};  ///< Of a scan that looks back.

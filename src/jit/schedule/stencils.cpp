@@ -9,6 +9,7 @@
 #include "jit/schedule/accesses.hpp"
 #include "jit/schedule/axes.hpp"
 #include "jit/schedule/devices.hpp"
+#include "jit/schedule/streams.hpp"
 
 namespace accy::jit {
 namespace {
@@ -33,7 +34,8 @@ struct StepCost {
   std::int64_t rivals = 0;  ///< Rows that fall in the same set of the cache.
 };
 
-StepCost cost_of_step(Stage stage) {
+/// Results that stream are collected in a buffer, which is no rival of the rows that are read.
+StepCost cost_of_step(Stage stage, bool streams) {
   if (stage.stores.back().interior) std::erase_if(stage.stores, [](const Store& store) { return !store.interior; });
   stage = prune(stage);
   std::set<std::pair<std::uint64_t, std::vector<TermId>>> rivals;
@@ -51,15 +53,17 @@ StepCost cost_of_step(Stage stage) {
     if (term.kind == TermKind::load && has_axis(term.axes, column_axis)) note(term.payload, term.operands[0]);
     cost.operations += term.kind == TermKind::load ? 1 : term.kind == TermKind::compute ? info(term.op).cost : 0;
   }
-  for (const Store& store : stage.stores) note(store.view, store.position);
+  for (const Store& store : stage.stores) {
+    if (!streams) note(store.view, store.position);
+  }
   cost.rivals = std::ssize(rivals);
   return cost;
 }
 
-int rows_for_cores(const InteriorFinder& finder, int most, const DeviceProfile& profile) {
+int rows_for_cores(const InteriorFinder& finder, int most, bool streams, const DeviceProfile& profile) {
   int rows = 1;
-  for (StepCost cost = cost_of_step(finder.with_rows(1)); rows < most; rows *= 2) {
-    const StepCost doubled = cost_of_step(finder.with_rows(2 * rows));
+  for (StepCost cost = cost_of_step(finder.with_rows(1), streams); rows < most; rows *= 2) {
+    const StepCost doubled = cost_of_step(finder.with_rows(2 * rows), streams);
     const double saving = (cost.operations - doubled.operations / 2) / rows;
     if (saving < worthwhile_saving || doubled.rivals > profile.l1_bytes / set_period) break;
     cost = doubled;
@@ -131,7 +135,8 @@ int rows_of_step(const Stage& flat, const InteriorFinder& finder, std::int64_t r
   if (flat.has(TermKind::loop)) {
     usual = 1;
   } else if (!context.profile.supports(Feature::workgroups)) {
-    usual = rows_for_cores(finder, std::min(most, 4), context.profile);
+    usual =
+        rows_for_cores(finder, std::min(most, 4), should_stream(measure(flat).bytes_written, context), context.profile);
   }
   return tuned_or(context.tuning.unroll, most, std::min(usual, most));
 }
@@ -151,10 +156,7 @@ void choose_vectors(Launch& launch, const Work& work, std::int64_t columns, cons
 }
 
 void describe_stencil_accesses(Launch& launch, const ScheduleContext& context) {
-  // The ends of each row are written apart from the rest, and lines that are only partly streamed cost dearly.
-  ScheduleContext cached = context;
-  cached.tuning.streaming = context.tuning.streaming.value_or(false);
-  describe_accesses(launch, cached);
+  describe_accesses(launch, context);
   // A vector may start at any column.
   for (Term& term : launch.stage.terms) term.uniform = false;
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "jit/schedule/products.hpp"
 #include "jit/skeletons/attention.hpp"
 #include "jit/skeletons/skeletons.hpp"
 
@@ -74,6 +75,12 @@ class CpuDecode {
  private:
   Value tail_mask(Value count) { return frame_.schedule.ragged ? frame_.first_lanes(count, lanes_) : Value{}; }
 
+  void fetch(Scope later, TermId operand) const {
+    const TermId load = main_load(frame_.stage, operand);
+    if (frame_.schedule.prefetch && load != no_term && frame_.stage.is_direct(frame_.stage[load].operands[0]))
+      later.prefetch(load);
+  }
+
   /// Those of a vector of keys. Past the last key it is repeated.
   Value find_dots(Value first) {
     const Value features = frame_.extent(feature_axis);
@@ -86,6 +93,7 @@ class CpuDecode {
       for (int k = 0; k < lanes_; ++k) {
         const Value key =
             attention_.operand(some.at(depth_axis, minimum(first + k, share_.depth_end - 1)), attention_.parts.key);
+        fetch(some.at(depth_axis, first + (k + tile_.depth)), attention_.parts.key);
         const Value sum = attention_.multiply_add(query, key, sums[k].get());
         sums[k].set(mask ? where(mask, sum, sums[k].get()) : sum);
       }
@@ -120,6 +128,7 @@ class CpuDecode {
         for (int v = 0; v < vectors; ++v) {
           const Value at = column + v * lanes_;
           const Scope some = key.over(column_axis, share_.column_begin + at, lanes_, tail_mask(columns_ - at));
+          fetch(some.at(depth_axis, first + k + tile_.depth), attention_.parts.value);
           sums[v].set(attention_.multiply_add(attention_.operand(some, attention_.parts.value), weight, sums[v].get()));
         }
       });

@@ -187,7 +187,8 @@ std::vector<Value> RightBlock::across(Value column, Value k, int step) const {
     if (product_.right.packed) {
       vectors.push_back(frame_.builder.load(panels_, place(column, k) + (step * width + at), lanes));
       // Narrower vectors leave the hardware time enough to follow by itself.
-      if (fills_line) frame_.builder.prefetch(panels_, place(column, k) + ((step + panel_lead) * width + at));
+      if (fills_line)
+        frame_.builder.prefetch(panels_, place(column, k) + ((step + panel_lead) * width + at), kir::CacheLevel::first);
       continue;
     }
     const Value mask = frame_.schedule.ragged ? frame_.first_lanes(columns_.end - column - at, lanes) : Value{};

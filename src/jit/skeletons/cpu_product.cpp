@@ -187,7 +187,7 @@ class Task {
   void fetch_results(const Pass& pass, Value column, Value corner) {
     builder_.for_(pass.rows.begin, pass.rows.end, 1, [&](Value row) {
       for (int at = 0; at < product_.part.columns; at += cache_line / size_of(type_.element))
-        builder_.prefetch(totals_, corner + (row - pass.rows.begin) * pitch_ + at);
+        builder_.prefetch(totals_, corner + (row - pass.rows.begin) * pitch_ + at, kir::CacheLevel::first);
     });
     const Store& store = frame_.stage.stores.front();
     if (!frame_.schedule.prefetch || store.streaming || !frame_.stage.is_direct(store.position)) return;

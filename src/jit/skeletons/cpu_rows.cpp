@@ -1,6 +1,7 @@
 // The CPU's map and row pipeline: for each row, one sweep for each phase of reductions and one for the stores.
 #include <algorithm>
 
+#include "jit/skeletons/cpu_fetcher.hpp"
 #include "jit/skeletons/cpu_tiles.hpp"
 #include "jit/skeletons/cpu_write_buffer.hpp"
 #include "jit/skeletons/reducer.hpp"
@@ -77,9 +78,14 @@ std::vector<Kept> choose_kept(Frame& frame) {
 
 class Rows {
  public:
-  explicit Rows(Frame& frame) : frame_(frame), builder_(frame.builder), share_(frame.share()), group_(frame, share_) {
+  explicit Rows(Frame& frame)
+      : frame_(frame),
+        builder_(frame.builder),
+        share_(frame.share()),
+        group_(frame, share_),
+        fetcher_(frame, group_, share_) {
     if (frame.schedule.resident) kept_ = choose_kept(frame);
-    if (frame.schedule.buffered) buffer_.emplace(frame, group_);
+    if (frame.schedule.buffered) buffer_.emplace(frame, group_, share_, 1, most_buffered_columns);
     group_.hoist(0);
     for (const TermId load : frame.schedule.transposed) tiles_.emplace_back(frame, group_, share_, load);
   }
@@ -95,7 +101,7 @@ class Rows {
       if (row_values.size() < frame_.stage.stores.size()) store_columns(row);
       row.write(row_values);
     };
-    if (buffer_) return buffer_->for_each_row(share_.row_begin, share_.row_end, body);
+    if (buffer_) return buffer_->for_each_step(body);
     builder_.for_(share_.row_begin, share_.row_end, 1, body);
   }
 
@@ -111,29 +117,30 @@ class Rows {
       if (kept.sweep == sweep)
         builder_.store(kept.memory, step.first, builder_.splat(scope.value(kept.term), step.lanes));
     }
-    if (frame_.schedule.prefetch && sweep == 1 && !step.mask) prefetch_row(row_ + 1, step, true);
-    if (frame_.schedule.prefetch && !tiles_.empty() && frame_.stage.phase_count() == 0)
+    if (frame_.schedule.prefetch && frame_.stage.phase_count() == 0)
       group_.at(row_axis, row_ + tile_rows_ahead)
           .over(column_axis, step.first, step.lanes)
           .prefetch(Fetched::loads_and_stores);
-    if (sweep == 0) prefetch_row(minimum(row_ + gathered_rows_ahead, share_.row_end - 1), step, false);
+    if (sweep == 0) fetch_gathered(step);
     return scope;
   }
 
-  /// The second sweep finds its row in the cache, which leaves memory free to bring the next. Positions that are not
-  /// `direct` may take loads to work out, so for those the row must exist.
-  void prefetch_row(Value row, const Step& step, bool direct) {
-    const Scope next_row = group_.at(row_axis, row);
+  /// The second sweep of a resident row finds it in the cache, which leaves memory free to bring the next.
+  void fetch_ahead(const Scope& used, int sweep, const Step& step) const {
+    if (!frame_.schedule.resident) return fetcher_.fetch_after(used, row_, step);
+    if (sweep == 1) fetcher_.fetch_all(row_, step);
+  }
+
+  /// Positions that are not `direct` may take loads to work out, so the row must exist.
+  void fetch_gathered(const Step& step) {
+    const Scope next_row = group_.at(row_axis, minimum(row_ + gathered_rows_ahead, share_.row_end - 1));
     Scope next = next_row.over(column_axis, step.first, step.lanes, step.mask);
-    for (const Term& term : frame_.stage.terms) {
-      if (term.kind != TermKind::load || !has_axis(term.axes, row_axis) || term.levels != 0 || term.phase != 0 ||
-          frame_.stage.is_direct(term.operands[0]) != direct) {
-        continue;
-      }
-      if (!direct && frame_.stage.factor(term.operands[0], column_axis) != Size{1}) continue;
-      const Value first = next.consecutive(term.operands[0]);
-      for (int lane = 0; first && lane < step.lanes; lane += cache_line / size_of(term.dtype)) {
-        builder_.prefetch(static_cast<kir::MemoryId>(term.payload), first + lane);
+    const Stage& stage = frame_.stage;
+    for (TermId id = 0; id < stage.terms.size(); ++id) {
+      const Term& term = stage[id];
+      if (term.kind == TermKind::load && has_axis(term.axes, row_axis) && term.levels == 0 && term.phase == 0 &&
+          !stage.is_direct(term.operands[0]) && stage.factor(term.operands[0], column_axis) == Size{1}) {
+        next.prefetch(id);
       }
     }
   }
@@ -148,6 +155,7 @@ class Rows {
         for (std::size_t k = 0; k < reducers.size(); ++k) {
           partials[k].set(reducers[k].combine(partials[k].get(), reducers[k].element(scope, step.mask)));
         }
+        fetch_ahead(scope, phase, step);
       };
     };
 
@@ -188,7 +196,8 @@ class Rows {
     const StepBody body = [&](const Step& step) {
       Scope scope = enter(row, frame_.stage.phase_count(), step);
       const StoreValues values = scope.compute_stores(true);
-      scope.write(buffer_ ? buffer_->take(values, step) : values);
+      fetch_ahead(scope, frame_.stage.phase_count(), step);
+      scope.write(buffer_ ? buffer_->take(values, row_, {step.first, step.lanes}) : values);
     };
     if (!frame_.schedule.peeled) return sweep(frame_, share_.column_begin, share_.column_end, body);
 
@@ -205,6 +214,7 @@ class Rows {
   kir::Builder& builder_;
   Share share_;
   Scope group_;
+  Fetcher fetcher_;
   std::vector<Kept> kept_;
   std::vector<TransposedTile> tiles_;
   std::optional<WriteBuffer> buffer_;

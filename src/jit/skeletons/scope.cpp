@@ -247,15 +247,23 @@ void Scope::hoist(int phases) {
   }
 }
 
+void Scope::fetch_lanes(kir::MemoryId view, TermId position, int bytes_ahead) {
+  const Address first = address(position);
+  if (first.varying || first.ramp < 1 || first.ramp > kir::widest_shuffled_stride) return;
+  const int element = size_of(frame_.stage.views[view].dtype);
+  for (int byte = 0; byte < first.ramp * lanes_ * element; byte += cache_line)
+    frame_.builder.prefetch(view, frame_.builder.cast(start(first), DType::i64) + (bytes_ahead + byte) / element);
+}
+
+void Scope::prefetch(TermId load) {
+  fetch_lanes(static_cast<kir::MemoryId>(frame_.stage[load].payload), frame_.stage[load].operands[0], 0);
+}
+
 void Scope::prefetch(Fetched which, int bytes_ahead) {
   const Stage& stage = frame_.stage;
   const auto fetch = [&](kir::MemoryId view, TermId position) {
-    if (!has_axis(stage[position].axes, column_axis) || !stage.is_direct(position)) return;
-    const Address first = address(position);
-    if (first.varying || first.ramp < 1 || first.ramp > kir::widest_shuffled_stride) return;
-    const int element = size_of(stage.views[view].dtype);
-    for (int byte = 0; byte < first.ramp * lanes_ * element; byte += cache_line)
-      frame_.builder.prefetch(view, start(first) + (bytes_ahead + byte) / element);
+    if (has_axis(stage[position].axes, column_axis) && stage.is_direct(position))
+      fetch_lanes(view, position, bytes_ahead);
   };
   for (const Term& term : stage.terms) {
     if (term.kind == TermKind::load && term.levels == 0)

@@ -30,6 +30,7 @@ class Scope {
   [[nodiscard]] int lanes() const { return lanes_; }
 
   Value value(TermId term);
+  [[nodiscard]] bool has_computed(TermId term) const { return static_cast<bool>(find(term)); }
   /// The value of a position in the narrowest type that holds it.
   Value position(TermId term);
   /// The position in the first lane, if the lanes are consecutive; otherwise absent.
@@ -44,6 +45,8 @@ class Scope {
   /// Asks early for the elements of each column that the lanes would find close together, or for those `bytes_ahead` of
   /// them. The point need not exist.
   void prefetch(Fetched which, int bytes_ahead = 0);
+  /// The same for one load, whose position must take no loads to work out.
+  void prefetch(TermId load);
 
   /// The stores that are made, or that are not made, once for each column. Computing every value before writing any is
   /// what lets a stage run in place.
@@ -71,6 +74,7 @@ class Scope {
   Value spread(const Address& address);
   Value load(const Term& term);
   Value bounded(const Term& term);
+  void fetch_lanes(kir::MemoryId view, TermId position, int bytes_ahead);
 
   // scope_loops.cpp
   /// A scope at the same point, for values that last one step of a loop.

@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "jit/skeletons/chunks.hpp"
+#include "jit/skeletons/cpu_fetcher.hpp"
+#include "jit/skeletons/cpu_write_buffer.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/skeletons/sweep.hpp"
 
@@ -22,6 +24,7 @@ struct Region {
 };
 
 /// The rows of one step. A block that would pass the last row is moved back, and stores only the rows that are its own.
+/// A buffer may be given them all, which keeps branches out of a core's loop.
 class Block {
  public:
   Block(Frame& frame, const Scope& group, const Region& region, Value own)
@@ -43,7 +46,10 @@ class Block {
     return covers(batch_axis, batch_, batch_ + 1) & covers(row_axis, first_, first_ + interior_.rows);
   }
 
-  void store(std::vector<Chunk>& chunks, bool in_interior) const {
+  /// Writes the values of one row at the point of a scope.
+  using Write = std::function<void(Scope& scope, const StoreValues& values, Value row)>;
+
+  void store(std::vector<Chunk>& chunks, bool in_interior, const Write& instead = {}) const {
     std::vector<StoreValues> values;
     values.reserve(chunks.size());
     for (Chunk& chunk : chunks) {
@@ -53,19 +59,27 @@ class Block {
       }
     }
     const std::ptrdiff_t per_row = std::ssize(values.front()) / interior_.rows;
+    const bool repeats = frame_.schedule.buffered && stores_.front().streaming;
     for (std::size_t k = 0; k < chunks.size(); ++k) {
       for (int row = 0; row < interior_.rows; ++row) {
         const auto begin = values[k].begin() + row * per_row;
-        const auto write = [&] { chunks[k].scope.write({begin, begin + per_row}); };
-        const Value wanted = kir::both(chunks[k].valid, row + 1 < interior_.rows ? own_ <= first_ + row : Value{});
+        const StoreValues own(begin, begin + per_row);
+        const auto write = [&] { instead ? instead(chunks[k].scope, own, first_ + row) : chunks[k].scope.write(own); };
+        const bool may_be_done = !repeats && row + 1 < interior_.rows;
+        const Value wanted = kir::both(chunks[k].valid, may_be_done ? own_ <= first_ + row : Value{});
         wanted ? frame_.builder.if_(wanted, write) : write();
       }
     }
   }
 
-  void store(const Step& step, bool in_interior) const {
+  /// On a core.
+  void store(const Step& step, bool in_interior, const Fetcher& fetcher,
+             const std::optional<WriteBuffer>& buffer) const {
     std::vector<Chunk> one{{scope_.over(column_axis, step.first, step.lanes, step.mask)}};
-    store(one, in_interior);
+    store(one, in_interior, [&](Scope& scope, const StoreValues& values, Value row) {
+      scope.write(buffer ? buffer->take(values, row, step) : values);
+    });
+    if (in_interior) fetcher.fetch_after(one.front().scope, first_, step);
   }
 
  private:
@@ -123,10 +137,14 @@ std::vector<Region> regions_of(Frame& frame, Scope& group, const Share& share) {
 void sweep_on_core(Frame& frame, const Scope& group, const Region& region) {
   const Schedule& schedule = frame.schedule;
   const Share& share = region.share;
-  frame.builder.for_(share.row_begin, share.row_end, region.interior.rows, [&](Value row) {
+  const Fetcher fetcher(frame, group, share, region.interior.rows);
+  std::optional<WriteBuffer> buffer;
+  if (region.stores.front().streaming)
+    buffer.emplace(frame, group, share, region.interior.rows, longest_buffered_piece);
+  const auto take_rows = [&](Value row) {
     const Block block(frame, group, region, row);
-    const StepBody checked = [&](const Step& step) { block.store(step, false); };
-    const StepBody unchecked = [&](const Step& step) { block.store(step, true); };
+    const StepBody checked = [&](const Step& step) { block.store(step, false, fetcher, buffer); };
+    const StepBody unchecked = [&](const Step& step) { block.store(step, true, fetcher, buffer); };
     Value left = share.column_begin;
     Value right = share.column_end;
     if (block.has_border()) {
@@ -148,7 +166,9 @@ void sweep_on_core(Frame& frame, const Scope& group, const Region& region) {
           [&] { frame.builder.for_(begin, end, 1, [&](Value column) { checked({column}); }); },
           [&] { sweep_masked(frame, begin, end, checked); });
     });
-  });
+  };
+  if (buffer) return buffer->for_each_step(take_rows);
+  frame.builder.for_(share.row_begin, share.row_end, region.interior.rows, take_rows);
 }
 
 /// A team takes the block at `row`, in the columns from `column` on.

@@ -1,0 +1,30 @@
+// Asks early for what a core's rows will read. The hardware does so too, but only a little way ahead of the loads, and
+// so lets memory rest whenever the core computes for long, writes out a buffer or moves to another row.
+#pragma once
+
+#include "jit/skeletons/scope.hpp"
+#include "jit/skeletons/sweep.hpp"
+
+namespace accy::jit {
+
+/// Serves the loads of `Schedule::fetched`.
+class Fetcher {
+ public:
+  /// `group` is the outermost scope, and outlives this.
+  Fetcher(Frame& frame, const Scope& group, const Share& share, int rows_of_step = 1);
+
+  /// Asks for what a later step will load in place of this one.
+  void fetch_all(Value row, const Step& step) const;
+  /// The same for those loads that the step's scope has made.
+  void fetch_after(const Scope& used, Value row, const Step& step) const;
+
+ private:
+  void fetch(std::span<const TermId> loads, Value row, const Step& step) const;
+
+  Frame& frame_;
+  const Scope& group_;
+  Value rows_ahead_;
+  Value columns_ahead_;
+};
+
+}  // namespace accy::jit
