@@ -116,6 +116,27 @@ TEST_P(Contractions, Convolve) {
   EXPECT_TRUE(grouped.matches(1e-5, x, random_tensor(dev(), {6, 1, 3, 3})));
 }
 
+TEST_P(Contractions, ConvolveMoreChannelsThanABlockOfTheDepthHolds) {
+  const auto x = random_tensor(dev(), {1, 70, 7, 11});
+  const auto w = random_tensor(dev(), {18, 70, 3, 5}, 2);
+  const auto has_period = [&](const auto& checked) {
+    return checked.kernel.explain(x, w).text.find("period=15") != std::string::npos;
+  };
+  const Checked padded([](In<float, 4> a, In<float, 4> b) { return conv2d(a, b, {.padding = {1, 2}}); });
+  EXPECT_TRUE(padded.matches(1e-4, x, w));
+  EXPECT_EQ(has_period(padded), dev().backend() == Backend::cpu);
+
+  // Which elements are zeros now depends on the channel too.
+  const Checked sheared([](In<float, 4> a, In<float, 4> b) {
+    const auto windows =
+        tabulate({b.shape(1), b.shape(2), b.shape(3), a.shape(2), a.shape(3)},
+                 [&](Index c, Index r, Index s, Index i, Index j) { return a(0, c + s - 2, i + r - 1, j); });
+    return einsum<"crsij,ocrs->oij">(windows, b);
+  });
+  EXPECT_TRUE(sheared.matches(1e-4, x, w));
+  EXPECT_FALSE(has_period(sheared));
+}
+
 TEST_P(Contractions, RefuseTf32WhereItIsLacking) {
   const Checked product([](In<float, 2> a) { return matmul(a, a); }, Math::tf32_tensor);
   const auto x = random_tensor(dev(), {72, 72});

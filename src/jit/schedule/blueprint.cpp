@@ -146,8 +146,8 @@ std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_sca
     product.splits_divisor = product.splits;
     pass_divisor(product.splits_divisor);
     if (stage.axes.size() > feature_axis) pass(stage.axes[feature_axis].extent);
-    for (Size* size : {&product.run_length, &product.groups, &product.tiles, &product.splits, &product.split_length,
-                       &stage.axes[depth_axis].extent})
+    for (Size* size : {&product.run_length, &product.period, &product.groups, &product.tiles, &product.splits,
+                       &product.split_length, &stage.axes[depth_axis].extent})
       pass(*size);
   }
 

@@ -26,7 +26,8 @@ constexpr std::int64_t most_blocks = 1024;
 constexpr int streaming_bytes = 16 << 10;
 constexpr double packing_cycles = 0.3;  ///< For one element.
 constexpr double run_cycles = 12;       ///< For each vector that a run meets.
-constexpr double summing_cycles = 2;    ///< To store one split's result, and to add it to the others.
+constexpr double periodic_run_cycles = 3;
+constexpr double summing_cycles = 2;  ///< To store one split's result, and to add it to the others.
 /// Tiles of fewer cycles go in runs, several to a group.
 constexpr double shortest_tile = 24'000;
 /// Up to this depth, a trip through scratch memory would be much of a sum's time.
@@ -117,8 +118,22 @@ class Scheduler {
     // Vectors along such a depth would be gathered.
     if (has_axis(stage.uneven_axes(stage[load].operands[0]), depth_axis)) product_.right.along_depth = false;
     std::int64_t length = 0;
-    for (const TermId quotient : run_quotients(stage)) length = std::gcd(length, stage[quotient].amount.value);
+    for (const TermId quotient : quotients_of(stage, column_axis))
+      length = std::gcd(length, stage[quotient].amount.value);
     if (length >= 4 && !product_.right.along_depth) product_.run_length = {length, false};
+  }
+
+  /// A depth of channels and windows meets each place of the window once in every channel.
+  void find_period() {
+    const Stage& stage = launch_.stage;
+    std::int64_t period = 1;
+    for (const TermId quotient : quotients_of(stage, depth_axis)) {
+      period = std::lcm(period, stage[quotient].amount.value);
+      if (2 * period > std::min<std::int64_t>(depth_, product_.tile.depth)) return;
+    }
+    const TermId guard = stage[main_load(stage, product_.right.term)].operands[1];
+    if (period > 1 && (guard == no_term || repeats_along_depth(stage, guard, period)))
+      product_.period = {period, false};
   }
 
   /// Both factors are packed. Gives the splits of the depth.
@@ -131,6 +146,7 @@ class Scheduler {
     // Eight sums keep the multipliers busy.
     product_.short_rows = is_tall ? static_cast<int>(divide_up(8, vectors)) : 0;
     product_.tile = {tallest_tile, cached_columns(depth, product_.part.columns), depth};
+    if (product_.run_length != Size{0}) find_period();
 
     const std::int64_t splits = choose_splits();
     divide_evenly(splits);
@@ -190,6 +206,7 @@ class Scheduler {
       const auto run = static_cast<int>(round_up(streaming_columns(), product_.part.columns));
       product_.tile.columns = std::max(product_.tile.columns, run);
     }
+    if (product_.run_length != Size{0}) find_period();
     schedule_.ragged = columns_ % product_.part.columns != 0;
     schedule_.prefetch = schedule_.prefetch && depth_ > depth;
   }
@@ -221,7 +238,8 @@ class Scheduler {
   double divide_evenly(std::int64_t splits) {
     const std::int64_t fewest = divide_up(columns_, product_.tile.columns);
     const auto run = static_cast<double>(product_.run_length.value);
-    const double right_cycles = packing_cycles + (run == 0 ? 0 : run_cycles * (1 / run + 1.0 / lanes_));
+    const double each_run = product_.period == Size{0} ? run_cycles : periodic_run_cycles;
+    const double right_cycles = packing_cycles + (run == 0 ? 0 : each_run * (1 / run + 1.0 / lanes_));
     double least = std::numeric_limits<double>::infinity();
     for (std::int64_t across = fewest; across < fewest + tasks_; across += 1 + (across - fewest) / 16) {
       const std::int64_t side_by_side = batches_ * splits * divide_up(columns_, width(across));

@@ -53,8 +53,10 @@ struct Product {
   bool dots = false;     ///< Vectors run along the depth, and not along the columns.
   bool shallow = false;  ///< The depth is one block, and the epilogue takes each part straight from the registers.
   int short_rows = 0;    ///< The rows of a second, lower part, for a last strip that has no more.
-  /// Unless 0, the right factor is packed in runs of so many columns, within which no `run_quotients` changes.
+  /// Unless 0, the right factor is packed in runs of so many columns, within which no quotient of theirs changes.
   Size run_length{0};
+  /// Unless 0, each quotient of the depth goes up evenly over so many steps, and the right factor's guard repeats.
+  Size period{0};
 
   Factor queries{};  ///< How tensor cores read these two of an attention, whose terms are not named here.
   Factor keys{};
@@ -71,7 +73,7 @@ struct Product {
         queries.key(), keys.key(), std::tie(features), left.key(), right.key(),
         std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth, buffers, band,
                  fragment.rows, fragment.columns, fragment.depth, patch, resident_groups, dots, shallow, short_rows,
-                 run_length, groups, tiles, splits, split_length, splits_divisor));
+                 run_length, period, groups, tiles, splits, split_length, splits_divisor));
   }
 };
 

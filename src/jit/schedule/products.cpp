@@ -158,15 +158,45 @@ TermId main_load(const Stage& stage, TermId root) {
   return best;
 }
 
-std::vector<TermId> run_quotients(const Stage& stage) {
+std::vector<TermId> quotients_of(const Stage& stage, std::size_t axis) {
   std::vector<TermId> quotients;
   for (TermId id = 0; id < stage.terms.size(); ++id) {
     if (stage[id].kind != TermKind::quotient) continue;
     const TermId of = stage[id].operands[0];
-    if (stage[of].amount == Size{0} && stage[of].summands.size() == 1 && stage.factor(of, column_axis) == Size{1})
+    if (stage[of].amount == Size{0} && stage[of].summands.size() == 1 && stage.factor(of, axis) == Size{1})
       quotients.push_back(id);
   }
   return quotients;
+}
+
+bool repeats_along_depth(const Stage& stage, TermId root, std::int64_t period) {
+  // What a period adds to each term, where that is known.
+  std::vector<std::optional<std::int64_t>> gains(root + 1);
+  for (TermId id = 0; id <= root; ++id) {
+    const Term& term = stage[id];
+    bool is_known = term.levels == 0;
+    bool stays = true;
+    term.for_each_input([&](TermId input) {
+      is_known = is_known && gains[input].has_value();
+      stays = stays && gains[input] == 0;
+    });
+    if (!is_known) continue;
+    if (term.kind == TermKind::variable) {
+      gains[id] = term.payload == depth_axis ? period : 0;
+    } else if (term.kind == TermKind::position) {
+      std::int64_t sum = 0;
+      for (const auto& [atom, factor] : term.summands) sum += gains[atom].value_or(0) * factor.value;
+      gains[id] = sum;
+    } else if (stays) {
+      gains[id] = 0;
+    } else if (stage.seen_through(id) != no_term) {
+      gains[id] = gains[term.operands[0]];
+    } else if (term.kind == TermKind::quotient) {
+      const std::int64_t gain = gains[term.operands[0]].value_or(0);
+      if (gain % term.amount.value == 0) gains[id] = gain / term.amount.value;
+    }
+  }
+  return gains[root] == 0;
 }
 
 const Term* plain_load(const Stage& stage, const Factor& factor) {

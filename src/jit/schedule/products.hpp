@@ -27,8 +27,11 @@ Launch flatten_product(const Stage& stage, const ProductAxes& axes);
 /// The `load` of the largest array that a term reads, or `no_term` if it reads none.
 TermId main_load(const Stage& stage, TermId root);
 
-/// The quotients of a scheduled product's column.
-std::vector<TermId> run_quotients(const Stage& stage);
+/// The quotients of the position along one axis of a scheduled product.
+std::vector<TermId> quotients_of(const Stage& stage, std::size_t axis);
+
+/// Whether a term is known to have the same value `period` steps further along the depth.
+bool repeats_along_depth(const Stage& stage, TermId root, std::int64_t period);
 
 /// The `load` that a factor is, if it has no prologue and no guard, and its position is made of axes alone.
 const Term* plain_load(const Stage& stage, const Factor& factor);

@@ -35,9 +35,11 @@ const Term* fetched_load(const Frame& frame, const Factor& factor) {
   return load != no_term && frame.stage.is_direct(frame.stage[load].operands[0]) ? &frame.stage[load] : nullptr;
 }
 
-/// Windows overlap, so little of a block is new, and finding its addresses would cost more than waiting for it.
-bool is_in_runs(const Frame& frame, std::size_t own_axis) {
-  return own_axis == column_axis && frame.schedule.product.value().run_length != Size{0};
+/// From one line of a block that is worth fetching to the next, or 0 if none is. Windows overlap, so all that is new in
+/// a block is what the last step of each period reads. Without a period, finding that would cost more than waiting.
+Size fetching_step(const Frame& frame, std::size_t own_axis) {
+  const Product& product = frame.schedule.product.value();
+  return own_axis == column_axis && product.run_length != Size{0} ? product.period : Size{1};
 }
 
 void fetch(Frame& frame, const Term* load, Scope scope) {
@@ -50,6 +52,42 @@ void for_steps(Frame& frame, Span span, int step, const std::function<void(Value
   const Value middle = span.end - frame.builder.unchecked(ir::Op::modulo, span.length(), frame.index(step));
   frame.builder.for_(span.begin, middle, step, [&](Value first) { body(first, false); });
   frame.builder.if_(middle < span.end, [&] { body(middle, true); });
+}
+
+/// Visits the right factor's steps of the depth, in any order. Those that lie a period apart follow each other, which
+/// leaves them no division, no guard to work out, and positions that go up evenly.
+void for_each_depth(Frame& frame, const Scope& columns, Span depth,
+                    const std::function<void(const Scope& step, Value k)>& body) {
+  kir::Builder& builder = frame.builder;
+  const Product& product = frame.schedule.product.value();
+  if (product.period == Size{0})
+    return builder.for_(depth.begin, depth.end, 1, [&](Value k) { body(columns.at(depth_axis, k), k); });
+
+  struct Counter {
+    TermId quotient;
+    kir::Local value;
+    Value gain;
+  };
+  const Value period = frame.size(product.period);
+  const TermId guard = frame.stage[main_load(frame.stage, product.right.term)].operands[1];
+  builder.for_(depth.begin, minimum(depth.begin + period, depth.end), 1, [&](Value first) {
+    Scope start = columns.at(depth_axis, first);
+    Scope after_period = columns.at(depth_axis, period);
+    const Value holds = guard == no_term ? Value{} : start.value(guard);
+    std::vector<Counter> counters;
+    for (const TermId quotient : quotients_of(frame.stage, depth_axis))
+      counters.push_back({quotient, builder.local(start.value(quotient)), after_period.value(quotient)});
+    builder.for_(first, depth.end, period, [&](Value k) {
+      Scope step = columns.at(depth_axis, k);
+      if (holds) step.define(guard, holds);
+      for (const Counter& counter : counters) {
+        const Value value = counter.value.get();
+        step.define(counter.quotient, value);
+        counter.value.set(value + counter.gain);
+      }
+      body(step, k);
+    });
+  });
 }
 
 }  // namespace
@@ -144,10 +182,11 @@ void RightBlock::pack_in_runs() const {
         Scope at_run = group_.at(column_axis, run);
         Scope part = group_.over(column_axis, first, lanes,
                                  ~is_earlier & frame_.first_lanes(minimum(run + length, last + 1) - first, lanes));
-        for (const TermId quotient : run_quotients(frame_.stage)) part.define(quotient, at_run.value(quotient));
-        builder.for_(depth_.begin, depth_.end, 1, [&](Value k) {
+        for (const TermId quotient : quotients_of(frame_.stage, column_axis))
+          part.define(quotient, at_run.value(quotient));
+        for_each_depth(frame_, part, depth_, [&](const Scope& step, Value k) {
           const Value to = place(panel, k - depth_.begin) + (first - panel);
-          const Value factor = widened(frame_, part.at(depth_axis, k), product_.right);
+          const Value factor = widened(frame_, step, product_.right);
           builder.store(panels_, to, where(is_earlier, builder.load(panels_, to, lanes), factor));
         });
       });
@@ -231,13 +270,15 @@ void fetch_strip(Frame& frame, const Scope& group, Span rows, Span depth) {
 Lookahead::Lookahead(Frame& frame, const Scope& group, const Factor& factor, std::size_t own_axis, Span own, Span depth)
     : frame_(frame),
       group_(group),
-      load_(factor.packed && !is_in_runs(frame, own_axis) ? fetched_load(frame, factor) : nullptr),
+      load_(factor.packed && fetching_step(frame, own_axis) != Size{0} ? fetched_load(frame, factor) : nullptr),
       inner_axis_(factor.along_depth ? depth_axis : own_axis),
       outer_axis_(factor.along_depth ? own_axis : depth_axis),
       inner_(factor.along_depth ? depth : own),
       outer_(factor.along_depth ? own : depth),
+      outer_step_(frame.size(load_ != nullptr ? fetching_step(frame, own_axis) : Size{1})),
       along_(frame.builder.local(inner_.begin)),
-      across_(frame.builder.local(outer_.begin)) {}
+      across_(frame.builder.local(outer_.begin + (outer_step_ - 1) -
+                                  frame.builder.unchecked(ir::Op::modulo, outer_.begin, outer_step_))) {}
 
 void Lookahead::step() const {
   if (load_ == nullptr) return;
@@ -248,7 +289,7 @@ void Lookahead::step() const {
   // A run that is not aligned reaches into one more line.
   const Value goes_on = along < inner_.end;
   along_.set(where(goes_on, along + cache_line / size_of(load_->dtype), inner_.begin));
-  across_.set(where(goes_on, across, minimum(across + 1, outer_.end - 1)));
+  across_.set(where(goes_on, across, minimum(across + outer_step_, outer_.end - 1)));
 }
 
 }  // namespace accy::jit

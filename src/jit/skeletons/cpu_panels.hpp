@@ -77,6 +77,7 @@ class Lookahead {
   std::size_t outer_axis_;
   Span inner_;
   Span outer_;
+  Value outer_step_;
   kir::Local along_;
   kir::Local across_;
 };

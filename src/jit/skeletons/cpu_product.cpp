@@ -159,7 +159,7 @@ class Task {
       for (int further = 0; further < unroll; ++further) step(k, further);
       pass.next_left.step();
       // So that a task of few strips still gets through the whole block.
-      for (int line = 0; line < 2; ++line) pass.next_right.step();
+      for (int line = 0; line < (product_.period == Size{0} ? 2 : 1); ++line) pass.next_right.step();
     });
     if (unroll > 1) builder_.for_(middle, pass.depth.length(), 1, [&](Value k) { step(k, 0); });
     if (shallow_) return finish_part(pass, sums, rows, column);

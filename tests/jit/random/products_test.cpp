@@ -130,7 +130,7 @@ TEST_P(RandomProducts, AsConvolutions) {
         return conv2d(x, w, {.stride = stride, .padding = padding});
       });
   check_seeds(16, [](Choices& r) {
-    const int channels = between(r, 1, 9);
+    const int channels = between(r, 1, r.pick({9, 9, 40}));
     Case test = case_of(r, program,
                         {{between(r, 1, 3), channels, between(r, 5, 20), between(r, 5, 40)},
                          {between(r, 1, 40), channels, between(r, 1, 5), between(r, 1, 5)}});
