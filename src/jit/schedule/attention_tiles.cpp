@@ -75,7 +75,8 @@ std::int64_t tile_for_cores(Launch& launch, const Sizes& sizes, const ScheduleCo
   if (sizes.rows <= most_decoded_rows) {
     schedule.skeleton = Skeleton::cpu_decode;
     product.tile = {1, columns, 128};
-    schedule.prefetch = sizes.batches * sizes.bytes_per_batch() > context.profile.l2_bytes * cores;
+    schedule.prefetch =
+        may_be_far(static_cast<double>(sizes.batches * sizes.bytes_per_batch()) / cores, context.profile);
     product.part = {1, lanes * power_dividing(columns / lanes, 8), lanes};
     // The last of several tiles may end within a part.
     schedule.ragged = schedule.ragged || sizes.columns % product.part.columns != 0;

@@ -14,6 +14,10 @@ namespace {
 /// Shorter runs than this gain nothing from a tile.
 constexpr std::int64_t shortest_tiled_run = 8;
 constexpr std::size_t most_transposed_loads = 4;
+/// In bytes. Rows that start further apart share few cache lines.
+constexpr std::int64_t longest_shared_step = 128;
+/// The lines that a shorter row reads are still in the cache for the next.
+constexpr std::int64_t shortest_crossed_row = 4096;
 
 struct Traffic {
   TermId position;
@@ -118,6 +122,24 @@ std::optional<Transposition> find_transposition(const Stage& stage, AxisList axe
       AxisList batch = axes;
       AxisList rows = take_run(stage, batch, k);
       if (extent_of(stage, rows).value >= shortest_tiled_run) return Transposition{batch, rows, columns};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Transposition> find_crossing(const Stage& stage, const AxisList& axes) {
+  for (const Term& term : stage.terms) {
+    if (term.kind != TermKind::load || !stage.is_affine(term.operands[0])) continue;
+    const auto bytes = [&](std::size_t axis) {
+      return std::abs(stage.factor(term.operands[0], axis).value) * size_of(term.dtype);
+    };
+    for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
+      if (bytes(*axis) == 0 || bytes(*axis) >= longest_shared_step) continue;
+      const AxisList inner(axis + 1, axes.end());
+      const bool is_crossed =
+          std::ranges::any_of(inner, [&](std::size_t other) { return bytes(other) > bytes(*axis); });
+      if (is_crossed && extent_of(stage, inner).value >= shortest_crossed_row)
+        return Transposition{{axes.begin(), axis}, {*axis}, inner};
     }
   }
   return std::nullopt;

@@ -38,6 +38,9 @@ struct Transposition {
   AxisList columns;
 };
 std::optional<Transposition> find_transposition(const Stage& stage, AxisList axes);
+/// The same where no tile would serve, but a load has several rows in each cache line, and a row spans many lines. The
+/// columns are then all the axes within the rows.
+std::optional<Transposition> find_crossing(const Stage& stage, const AxisList& axes);
 
 /// The loads of a flattened stage that are contiguous along rows and strided along columns.
 std::vector<TermId> transposed_loads(const Stage& stage);

@@ -58,8 +58,9 @@ std::string Blueprint::key() const {
         s.piece_length, s.pieces, row_blocks_divisor, pieces_divisor, s.transposed.size(), stage.terms.size(),
         stage.views.size());
   for (const TermId load : s.transposed) write(load);
-  write(s.fetched.size());
+  write(s.fetched.size(), s.fetched_stores.size());
   for (const TermId load : s.fetched) write(load);
+  for (const std::uint32_t store : s.fetched_stores) write(store);
   write(s.depth, s.tile_room, s.ledger.has_value(), s.interior.has_value(), s.tiles.size(), fault_word);
   if (s.interior) write(*s.interior);
   for (const Tile& t : s.tiles) write(t.reader, t.pitch, t.extent, t.size, t.shift, t.interior, t.store_count);

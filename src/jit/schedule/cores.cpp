@@ -19,6 +19,9 @@ constexpr int usual_tile_of_rows = 1 << 16;
 constexpr int largest_tile_of_rows = 1 << 18;
 /// In bytes. The hardware follows a longer run of memory by itself.
 constexpr int longest_fetched_run = 4096;
+/// Of a map whose operand has several rows in each cache line, but does not go through a tile.
+constexpr int block_rows = 64;
+constexpr int block_columns = 1024;
 /// Cores that scatter write parts of the same cache lines.
 constexpr double scattering_cost = 1.5;
 
@@ -54,7 +57,9 @@ class CoreScheduler {
     if (stage_.has(TermKind::scan)) return order_.rows_are_innermost ? across() : rows();
     if (order_.columns.empty()) {
       const auto transposition = find_transposition(stage_, order_.rows);
-      return transposition ? tiles(*transposition) : map();
+      if (transposition) return tiles(*transposition);
+      const auto crossing = 1 ? find_crossing(stage_, order_.rows) : std::nullopt;
+      return crossing ? blocks(*crossing) : map();
     }
     const bool short_rows = extent_of(stage_, order_.columns).value * 2 < lanes_;
     const bool many_rows = extent_of(stage_, order_.rows).value >= lanes_;
@@ -138,6 +143,20 @@ class CoreScheduler {
     Launch launch{flatten(stage_, {}, rows, columns, context_.fit), {}};
     fit_step(launch, !rows.empty());
     divide_rows(launch, true);
+    return launch;
+  }
+
+  /// A group takes some rows over so few columns that each finds the lines that the last one left in the cache.
+  Launch blocks(const Transposition& axes) const {
+    Launch launch{flatten(stage_, axes.batch, axes.rows, axes.columns, context_.fit), {}};
+    fit_step(launch, true);
+    const std::int64_t rows = launch.stage.axes[row_axis].extent.value;
+    const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
+    const std::int64_t wanted = divide_up(tasks_, launch.stage.axes[batch_axis].extent.value);
+    const std::int64_t down = divide_up(rows, block_rows);
+    set_rows_per_group(launch, {divide_up(rows, down), false});
+    divide_columns(launch, std::max(divide_up(columns, block_columns), divide_up(wanted, down)), widest_step,
+                   context_.fit);
     return launch;
   }
 
@@ -244,13 +263,14 @@ class CoreScheduler {
     const bool by_columns = context_.may_split && one_pass && columns >= 64 * tasks_;
     std::int64_t blocks = std::max(divide_up(length, schedule.tile), by_columns ? 1 : divide_up(tasks_, batches));
     if (batches == 1 && blocks > cores_ && !by_columns) blocks = round_up(blocks, cores_);
-    set_rows_per_group(launch, {round_up(divide_up(length, blocks), widest_step), false});
+    const int step = std::max(schedule.lanes * schedule.unroll, cache_line / work_.widest_access);
+    set_rows_per_group(launch, {round_up(divide_up(length, blocks), step), false});
     const std::int64_t groups = batches * schedule.row_blocks.value;
     if (context_.may_split && (by_columns || groups < fewest_whole())) {
       divide_columns(launch, divide_up(tasks_, groups), 8, context_.fit);
     }
     const std::int64_t run = std::min(length, schedule.rows_per_group.value) * work_.widest_access;
-    schedule.prefetch = run <= longest_fetched_run && work_.bytes_read > static_cast<double>(context_.profile.l2_bytes);
+    schedule.prefetch = run <= longest_fetched_run && may_be_far(work_.bytes(), context_.profile);
     return launch;
   }
 

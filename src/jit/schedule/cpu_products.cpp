@@ -27,7 +27,8 @@ constexpr int streaming_bytes = 16 << 10;
 constexpr double packing_cycles = 0.3;  ///< For one element.
 constexpr double run_cycles = 12;       ///< For each vector that a run meets.
 constexpr double periodic_run_cycles = 3;
-constexpr double summing_cycles = 2;  ///< To store one split's result, and to add it to the others.
+constexpr double sharing_cycles = 100;  ///< For a row of results whose end shares a cache line with another task.
+constexpr double summing_cycles = 2;    ///< To store one split's result, and to add it to the others.
 /// Tiles of fewer cycles go in runs, several to a group.
 constexpr double shortest_tile = 24'000;
 /// Up to this depth, a trip through scratch memory would be much of a sum's time.
@@ -139,7 +140,7 @@ class Scheduler {
   /// Both factors are packed. Gives the splits of the depth.
   std::int64_t fit_packed() {
     const int vectors = std::clamp(tuning_.lanes, 2, sums_ == 24 ? 4 : 3);
-    const int depth = depth_or(1024 / bytes_);
+    const int depth = depth_or(depth_ <= deepest_shallow ? deepest_shallow : 1024 / bytes_);
     const bool is_tall = rows_ >= std::int64_t{8} * sums_;
     product_.left.packed = product_.right.packed = true;
     product_.part = {is_tall ? sums_ / vectors : even_rows(sums_ / vectors), vectors * lanes_, 8};
@@ -249,8 +250,8 @@ class Scheduler {
         const auto m = static_cast<double>(height(down));
         const auto n = static_cast<double>(width(across));
         const std::int64_t turns = divide_up(side_by_side * divide_up(rows_, height(down)), tasks_);
-        const double cycles =
-            static_cast<double>(turns) * (m * n / (2 * lanes_) + m * packing_cycles + n * right_cycles);
+        const double left_cycles = packing_cycles + (across > 1 ? sharing_cycles / static_cast<double>(depth_) : 0);
+        const double cycles = static_cast<double>(turns) * (m * n / (2 * lanes_) + m * left_cycles + n * right_cycles);
         if (cycles < least) divide(down, across);
         least = std::min(least, cycles);
       }

@@ -25,6 +25,11 @@ inline int cores_to_plan_for(const ScheduleContext& context) {
   return context.reproducible ? 32 : context.profile.compute_units;
 }
 
+/// Whether so much data is unlikely to be in a core's own caches, and so is worth fetching early.
+inline bool may_be_far(double bytes, const DeviceProfile& profile) {
+  return 2 * bytes > static_cast<double>(profile.l2_bytes);
+}
+
 /// A plain running sum may take this many terms before its error outgrows that of pairwise summation.
 inline constexpr std::int64_t longest_plain_sum = 32;
 

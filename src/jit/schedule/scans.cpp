@@ -7,7 +7,6 @@
 #include "jit/schedule/devices.hpp"
 #include "jit/schedule/scan_groups.hpp"
 #include "jit/schedule/scan_split.hpp"
-#include "jit/schedule/work.hpp"
 
 namespace accy::jit {
 namespace {
@@ -42,8 +41,6 @@ Launch scan_on_cores(const Stage& stage, const ScheduleContext& context, bool ma
     schedule.depth = far_apart && kind_of(scan_of(stage)) != ir::ScanKind::total ? 2 : 8;
     return launch;
   }
-  schedule.prefetch =
-      context.fit == Fit::this_layout && measure(stage).bytes_read > static_cast<double>(context.profile.l2_bytes);
   schedule.lanes = std::min(schedule.lanes, most_shifted_lanes);
   schedule.tile = 0;
   const std::int64_t columns = launch.stage.axes[column_axis].extent.value;

@@ -170,7 +170,9 @@ struct Schedule {
   bool prefetch = false;     ///< The operands outgrow the caches, so a skeleton fetches them in its own way.
   bool backwards = false;    ///< The first group of a map takes its last piece, which is still in the cache.
   bool brief = false;        ///< All groups together are worth only one core. The code does not depend on it.
-  std::vector<TermId> fetched{};   ///< The loads that rows and stencils on cores fetch early.
+  /// The loads, and the stores by their places, whose lines rows and stencils on cores fetch early.
+  std::vector<TermId> fetched{};
+  std::vector<std::uint32_t> fetched_stores{};
   std::vector<TermId> transposed;  ///< The loads that go through a tile.
   int tile_room = 0;               ///< The elements of each such tile on cores.
   std::optional<Ledger> ledger{};  ///< Of a scan that looks back.

@@ -15,10 +15,8 @@ namespace {
 /// In bytes. A peeled row writes parts of cache lines at its ends, which costs more than a buffer does for short ones.
 constexpr std::int64_t shortest_peeled_row = 1024;
 constexpr std::int64_t longest_buffered_row = 3072;
-/// In bytes. The sweeps of a shorter resident row follow each other too quickly for memory to rest.
+/// In bytes. The hardware keeps up by itself with resident rows that are shorter, and have no gaps between them.
 constexpr std::int64_t shortest_fetched_row = 1024;
-/// In additions for each point.
-constexpr double lightest_fetched_map = 6;
 
 /// A position as an offset and a step for each axis or quotient, with the indices that a stencil keeps whole opened.
 struct Walk {
@@ -116,15 +114,11 @@ void buffer_stencil(Launch& launch, const ScheduleContext& context) {
   }
 }
 
-/// The hardware keeps up by itself with a gapless run that is read at a steady pace, and with little work between
-/// loads.
-bool repays_fetching(const Launch& launch, const Walk& walk, int element_bytes, const Work& work) {
-  const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
-  const std::int64_t row_bytes = columns * walk.column_step * element_bytes;
-  if (row_bytes < cache_line) return false;
-  if (launch.schedule.interior || (walk.row_step != 0 && walk.row_step != columns * walk.column_step)) return true;
-  if (launch.schedule.resident) return row_bytes >= shortest_fetched_row;
-  return launch.stage.phase_count() > 0 || work.operations_per_point() > lightest_fetched_map;
+bool repays_fetching(const Launch& launch, const Walk& walk, int element_bytes) {
+  const Schedule& schedule = launch.schedule;
+  const std::int64_t run = launch.stage.axes[column_axis].extent.value * walk.column_step;
+  if (walk.column_step > kir::widest_shuffled_stride || run * element_bytes < cache_line) return false;
+  return !schedule.resident || run * element_bytes >= shortest_fetched_row || walk.row_step != run;
 }
 
 }  // namespace
@@ -175,24 +169,30 @@ void choose_streaming(Launch& launch, const ScheduleContext& context) {
 void choose_fetched(Launch& launch, const DeviceProfile& profile) {
   const Stage& stage = launch.stage;
   Schedule& schedule = launch.schedule;
-  // The tiles of a map that transposes fetch for themselves.
-  const bool has_tiles = !schedule.transposed.empty() && stage.phase_count() == 0;
-  if ((schedule.skeleton != Skeleton::cpu_rows && schedule.skeleton != Skeleton::cpu_stencil) || has_tiles) return;
+  const bool scans_rows = schedule.skeleton == Skeleton::cpu_scan && !schedule.across;
+  if (schedule.skeleton != Skeleton::cpu_rows && schedule.skeleton != Skeleton::cpu_stencil && !scans_rows) return;
+  const auto repays = [&](TermId position, const View& view) {
+    const std::optional<Walk> walk = walk_of(stage, position);
+    const double bytes = points_of(stage, stage[position].axes) * size_of(view.dtype);
+    return walk && view.tile_elements == 0 && repays_fetching(launch, *walk, size_of(view.dtype)) &&
+                   may_be_far(bytes, profile)
+               ? walk
+               : std::nullopt;
+  };
+  for (std::uint32_t k = 0; k < stage.stores.size() && !scans_rows; ++k) {
+    const Store& store = stage.stores[k];
+    if (!store.streaming && !is_loaded(stage, store) && repays(store.position, stage.views[store.view]))
+      schedule.fetched_stores.push_back(k);
+  }
 
   // Loads that differ only in their offsets make one stream, and are kept here with the farthest first.
-  const Work work = measure(stage);
   using Stream = std::pair<std::uint64_t, std::map<TermId, std::int64_t>>;
   std::map<Stream, std::multimap<std::int64_t, std::pair<TermId, std::int64_t>, std::greater<>>> streams;
   for (TermId id = 0; id < stage.terms.size(); ++id) {
     const Term& load = stage[id];
     if (load.kind != TermKind::load || load.levels != 0 || load.phase != 0) continue;
-    const std::optional<Walk> walk = walk_of(stage, load.operands[0]);
-    const double bytes = points_of(stage, load.axes) * size_of(load.dtype);
-    if (walk && walk->column_step >= 1 && walk->column_step <= kir::widest_shuffled_stride &&
-        stage.views[load.payload].tile_elements == 0 && repays_fetching(launch, *walk, size_of(load.dtype), work) &&
-        bytes > static_cast<double>(profile.l2_bytes) * profile.compute_units) {
+    if (const std::optional<Walk> walk = repays(load.operands[0], stage.views[load.payload]))
       streams[{load.payload, walk->steps}].emplace(walk->offset, std::pair(id, walk->row_step));
-    }
   }
   // A step meets only its farthest rows for the first time, and one load serves its neighbours in a row.
   const int rows = schedule.interior ? schedule.interior->rows : 1;

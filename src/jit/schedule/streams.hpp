@@ -10,7 +10,7 @@ bool should_stream(double bytes_written, const ScheduleContext& context);
 /// Marks the stores that should stream and can. Their alignments must be known.
 void choose_streaming(Launch& launch, const ScheduleContext& context);
 
-/// Sets `Schedule::fetched` for rows and stencils on cores.
+/// Chooses what rows, scans and stencils on cores fetch early, once it is known which stores stream.
 void choose_fetched(Launch& launch, const DeviceProfile& profile);
 
 }  // namespace accy::jit

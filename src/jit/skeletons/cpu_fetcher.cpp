@@ -2,45 +2,52 @@
 #include "jit/skeletons/cpu_fetcher.hpp"
 
 #include <algorithm>
-#include <iterator>
 
 namespace accy::jit {
 namespace {
 
 /// In elements: enough to cover the latency of memory.
-constexpr int lead = 1024;
+constexpr int lead = 2048;
 /// Looking along a shorter row would mostly look past its end.
-constexpr int shortest_long_row = 8 * lead;
+constexpr int shortest_long_row = 4 * lead;
 
 }  // namespace
 
 Fetcher::Fetcher(Frame& frame, const Scope& group, const Share& share, int rows_of_step)
     : frame_(frame), group_(group) {
-  if (frame.schedule.fetched.empty()) return;
+  if (frame.schedule.fetched.empty() && frame.schedule.fetched_stores.empty()) return;
   const Value columns = maximum(share.column_end - share.column_begin, 1);
   const Value steps = frame.builder.unchecked(ir::Op::divide, frame.index(lead / rows_of_step - 1), columns) + 1;
   rows_ahead_ = steps * rows_of_step;
   columns_ahead_ = frame.index(0);
   if (frame.schedule.resident) return;
-  const Value looks_along = (columns >= shortest_long_row) | (frame.extent(row_axis) <= rows_of_step);
+  const Value looks_along =
+      (columns >= shortest_long_row) | (frame.size(frame.schedule.rows_per_group) <= rows_of_step);
   rows_ahead_ = where(looks_along, frame.index(0), rows_ahead_);
   columns_ahead_ = where(looks_along, frame.index(lead), 0);
 }
 
-void Fetcher::fetch_all(Value row, const Step& step) const { fetch(frame_.schedule.fetched, row, step); }
-
-void Fetcher::fetch_after(const Scope& used, Value row, const Step& step) const {
-  std::vector<TermId> loads;
-  std::ranges::copy_if(frame_.schedule.fetched, std::back_inserter(loads),
-                       [&](TermId load) { return used.has_computed(load); });
-  fetch(loads, row, step);
+void Fetcher::fetch_all(Value row, const Step& step) const {
+  for (const TermId load : frame_.schedule.fetched) ahead(row, step, load);
 }
 
-void Fetcher::fetch(std::span<const TermId> loads, Value row, const Step& step) const {
-  if (loads.empty()) return;
-  const Scope later_row = group_.at(row_axis, row + rows_ahead_);
-  Scope later = later_row.over(column_axis, step.first + columns_ahead_, step.lanes);
-  for (const TermId load : loads) later.prefetch(load);
+void Fetcher::fetch_after(const Scope& used, Value row, const Step& step) const {
+  for (const TermId load : frame_.schedule.fetched) {
+    if (used.has_computed(load)) ahead(row, step, load);
+  }
+}
+
+void Fetcher::fetch_targets(const StoreValues& values, Value row, const Step& step) const {
+  for (const std::uint32_t place : frame_.schedule.fetched_stores) {
+    const Store& store = frame_.stage.stores[place];
+    if (std::ranges::count(values, &store, &StoreValues::value_type::first) != 0) ahead(row, step, store);
+  }
+}
+
+template <class Access>
+void Fetcher::ahead(Value row, const Step& step, const Access& access) const {
+  const Scope later = group_.at(row_axis, row + rows_ahead_);
+  later.over(column_axis, step.first + columns_ahead_, step.lanes).prefetch(access);
 }
 
 }  // namespace accy::jit

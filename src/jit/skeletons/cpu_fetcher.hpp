@@ -7,7 +7,7 @@
 
 namespace accy::jit {
 
-/// Serves the loads of `Schedule::fetched`.
+/// Serves `Schedule::fetched` and `fetched_stores`.
 class Fetcher {
  public:
   /// `group` is the outermost scope, and outlives this.
@@ -17,9 +17,12 @@ class Fetcher {
   void fetch_all(Value row, const Step& step) const;
   /// The same for those loads that the step's scope has made.
   void fetch_after(const Scope& used, Value row, const Step& step) const;
+  /// The same for the lines that these stores will write.
+  void fetch_targets(const StoreValues& values, Value row, const Step& step) const;
 
  private:
-  void fetch(std::span<const TermId> loads, Value row, const Step& step) const;
+  template <class Access>
+  void ahead(Value row, const Step& step, const Access& access) const;
 
   Frame& frame_;
   const Scope& group_;

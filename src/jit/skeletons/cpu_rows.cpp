@@ -18,8 +18,6 @@ constexpr std::size_t most_kept = 4;
 constexpr int block_steps = 16;
 /// How far ahead a row that the data picks is asked for, since the hardware cannot foresee it.
 constexpr int gathered_rows_ahead = 8;
-/// The same for the rows of a tile, which are too short for it to follow.
-constexpr int tile_rows_ahead = 4;
 /// A row of so many elements is read at several places in turn, which keeps more of it on its way from memory.
 constexpr int shortest_streamed_row = 1 << 15;
 constexpr int streams = 4;
@@ -117,10 +115,6 @@ class Rows {
       if (kept.sweep == sweep)
         builder_.store(kept.memory, step.first, builder_.splat(scope.value(kept.term), step.lanes));
     }
-    if (frame_.schedule.prefetch && frame_.stage.phase_count() == 0)
-      group_.at(row_axis, row_ + tile_rows_ahead)
-          .over(column_axis, step.first, step.lanes)
-          .prefetch(Fetched::loads_and_stores);
     if (sweep == 0) fetch_gathered(step);
     return scope;
   }
@@ -197,6 +191,7 @@ class Rows {
       Scope scope = enter(row, frame_.stage.phase_count(), step);
       const StoreValues values = scope.compute_stores(true);
       fetch_ahead(scope, frame_.stage.phase_count(), step);
+      fetcher_.fetch_targets(values, row_, step);
       scope.write(buffer_ ? buffer_->take(values, row_, {step.first, step.lanes}) : values);
     };
     if (!frame_.schedule.peeled) return sweep(frame_, share_.column_begin, share_.column_end, body);

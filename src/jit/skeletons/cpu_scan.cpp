@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "jit/skeletons/cpu_fetcher.hpp"
 #include "jit/skeletons/cpu_tiles.hpp"
 #include "jit/skeletons/look_back.hpp"
 #include "jit/skeletons/skeletons.hpp"
@@ -9,9 +10,6 @@
 
 namespace accy::jit {
 namespace {
-
-/// In bytes: enough to cover the latency of memory.
-constexpr int prefetch_distance = 2048;
 
 /// Moves each lane `count` places up, and fills the first ones from the end of `fill`.
 Partial shift_up(const Partial& vectors, int count, const Partial& fill) {
@@ -40,7 +38,8 @@ class Along {
         look_back_(frame.schedule.ledger ? std::optional<LookBack>(frame) : std::nullopt),
         share_(frame.share(look_back_ ? look_back_->ticket() : Value{})),
         group_(frame, share_),
-        scanner_(frame, group_) {
+        scanner_(frame, group_),
+        fetcher_(frame, group_, share_) {
     for (const TermId load : frame.schedule.transposed) tiles_.emplace_back(frame, group_, share_, load);
   }
 
@@ -87,9 +86,7 @@ class Along {
     const Partial identity = scanner_.identity(lanes_);
     const Carried total(scanner_.start_total(lanes_));
     sweep(frame_, share_.column_begin, share_.column_end, [&](const Step& step) {
-      // A scan does so much for each cache line that a core looks too few lines ahead to keep memory busy.
-      if (frame_.schedule.prefetch)
-        row.over(column_axis, step.first, step.lanes).prefetch(Fetched::loads, prefetch_distance);
+      fetcher_.fetch_all(row_, step);
       // Only the last addition waits for the step before, so steps overlap in the core's pipelines.
       const Partial before = scanner_.finish_total(total.get());
       Partial in_step = identity;
@@ -129,6 +126,7 @@ class Along {
   Share share_;
   Scope group_;
   Scanner scanner_;
+  Fetcher fetcher_;
   std::vector<TransposedTile> tiles_;
   Value row_;
 };

@@ -7,7 +7,7 @@
 namespace accy::jit {
 namespace {
 
-constexpr int prefetch_bytes = 2048;
+constexpr int prefetch_bytes = 8192;
 
 class CoreScatter {
  public:

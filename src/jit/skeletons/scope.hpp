@@ -45,8 +45,9 @@ class Scope {
   /// Asks early for the elements of each column that the lanes would find close together, or for those `bytes_ahead` of
   /// them. The point need not exist.
   void prefetch(Fetched which, int bytes_ahead = 0);
-  /// The same for one load, whose position must take no loads to work out.
+  /// The same for one load or store. Unless the point exists, its position must take no loads to work out.
   void prefetch(TermId load);
+  void prefetch(const Store& store) { fetch_lanes(store.view, store.position, 0); }
 
   /// The stores that are made, or that are not made, once for each column. Computing every value before writing any is
   /// what lets a stage run in place.

@@ -77,6 +77,7 @@ class Block {
              const std::optional<WriteBuffer>& buffer) const {
     std::vector<Chunk> one{{scope_.over(column_axis, step.first, step.lanes, step.mask)}};
     store(one, in_interior, [&](Scope& scope, const StoreValues& values, Value row) {
+      if (in_interior) fetcher.fetch_targets(values, first_, step);
       scope.write(buffer ? buffer->take(values, row, step) : values);
     });
     if (in_interior) fetcher.fetch_after(one.front().scope, first_, step);
