@@ -96,6 +96,37 @@ TEST_P(Rows, OfALargeOutputMayStartAnywhere) {
   }
 }
 
+TEST_P(Rows, MayAlternateInMemory) {
+  for (const int inner : {2, 3, 4}) {
+    SCOPED_TRACE(inner);
+    constexpr int outer = 7;
+    constexpr int columns = 1'003;
+    std::vector<int> values(outer * columns * inner);
+    std::vector<std::int64_t> sums(outer * inner);
+    for (int k = 0; k < std::ssize(values); ++k) {
+      values[k] = k * k % 1009;
+      sums[k / (columns * inner) * inner + k % inner] += values[k];
+    }
+    const auto x = tensor(dev(), values, {outer, columns, inner});
+    EXPECT_TRUE(all_equal(eval(sum(cast<std::int64_t>(x), axis<1>)).to_vector(), sums));
+  }
+}
+
+TEST_P(Rows, OfAMapMayShareTheCacheLinesOfAnOperand) {
+  for (const auto& [rows, inner] : {std::pair{2, 49}, {67, 6}, {130, 3}}) {
+    SCOPED_TRACE(rows);
+    constexpr int middle = 1'501;
+    std::vector<int> values(middle * rows * inner);
+    std::iota(values.begin(), values.end(), 0);
+    std::vector<int> expected;
+    for (int row = 0; row < rows; ++row) {
+      for (int k = 0; k < middle * inner; ++k) expected.push_back(1 + (k / inner * rows + row) * inner + k % inner);
+    }
+    const auto swapped = permute<1, 0, 2>(tensor(dev(), values, {middle, rows, inner}));
+    EXPECT_TRUE(all_equal(eval(swapped + 1).to_vector(), expected));
+  }
+}
+
 TEST_P(Rows, RunAlongColumnsToo) {
   constexpr auto running = kernel<"running(x)">([](In<float, 2> x) { return cumulative_sum(x, axis<1>); });
   const auto sums_of = [](std::span<double> row) { std::partial_sum(row.begin(), row.end(), row.begin()); };

@@ -20,6 +20,7 @@ constexpr std::pair<Feature, const char*> features[] = {
     ACCY_NAMED(tensor_cores),       ACCY_NAMED(cooperative_matrix), ACCY_NAMED(async_copy),
     ACCY_NAMED(atomic_i64),         ACCY_NAMED(atomic_add_f32),     ACCY_NAMED(atomic_add_f64),
     ACCY_NAMED(forward_progress),   ACCY_NAMED(masked_vectors),     ACCY_NAMED(matrix_pipeline),
+    ACCY_NAMED(quick_gathers),
 #undef ACCY_NAMED
 };
 constexpr std::pair<ArtifactFormat, const char*> formats[] = {{ArtifactFormat::object, "object"},

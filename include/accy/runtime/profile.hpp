@@ -29,6 +29,7 @@ enum class Feature : std::uint8_t {
   forward_progress,  ///< A running group may wait for one that started earlier.
   masked_vectors,    ///< A masked vector access costs no more than a whole one.
   matrix_pipeline,   ///< Copies tiles of matrices, and multiplies them on tensor cores, while its threads go on.
+  quick_gathers,     ///< A core's gather takes less time than loading its lanes one by one.
 };
 
 namespace detail {

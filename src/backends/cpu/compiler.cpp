@@ -77,9 +77,8 @@ class Compiler final : public jit::Compiler {
   explicit Compiler(const InstructionSet& instructions) : instructions_(instructions), profile_(probe(instructions)) {
     dialect_.vectors = true;
     dialect_.rounds_f32 = dialect_.rounds_f64 = instructions.rounds_to_integers();
-    // Even with AVX-512, AMD's take longer than single accesses whose addresses are already scalars.
-    dialect_.gathers = instructions.gathers() && !instructions.is_amd();
-    dialect_.scatters = instructions.scatters() && !instructions.is_amd();
+    dialect_.gathers = profile_.supports(Feature::quick_gathers);
+    dialect_.scatters = dialect_.gathers && instructions.scatters();
     dialect_.narrowest_masked_store = instructions.narrowest_masked_store();
     dialect_.native = [converts_f16 = instructions.converts_f16()](kir::Op op, DType result, DType operand, Math) {
       if (op == kir::Op::cast) return converts_f16 && result == DType::f16 && operand == DType::f32;

@@ -23,9 +23,9 @@ struct InstructionSet {
   [[nodiscard]] bool converts_f16() const { return has("f16c") || is_arm(); }
   [[nodiscard]] bool rounds_to_integers() const { return has("sse4.1") || is_arm(); }
 
-  [[nodiscard]] bool is_amd() const { return has("sse4a"); }
-  /// AMD's processors before AVX-512 have AVX2's gathers and masked stores, and take tens of cycles for each.
-  [[nodiscard]] bool has_quick_avx2() const { return has("avx2") && !is_amd(); }
+  /// AMD's processors before AVX-512 have AVX2's gathers and masked stores, and take tens of cycles for each. Later
+  /// ones gather no faster than they load from scalar addresses.
+  [[nodiscard]] bool has_quick_avx2() const { return has("avx2") && !has("sse4a"); }
   [[nodiscard]] bool gathers() const { return has("avx512f") || has_quick_avx2(); }
   [[nodiscard]] bool scatters() const { return has("avx512f"); }
   /// In the bytes of an element; more than any has if there is no such store.

@@ -151,6 +151,7 @@ DeviceProfile probe(const InstructionSet& instructions) {
   if (instructions.fuses()) profile.feature_bits |= bit(Feature::fused_multiply_add);
   if (instructions.converts_f16()) profile.feature_bits |= bit(Feature::f16);
   if (instructions.has("avx512bw")) profile.feature_bits |= bit(Feature::masked_vectors);
+  if (instructions.has_quick_avx2()) profile.feature_bits |= bit(Feature::quick_gathers);
   profile.vector_bytes = instructions.vector_bytes();
 
   const std::int64_t memory = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);

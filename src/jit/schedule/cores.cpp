@@ -1,4 +1,5 @@
 // Schedules for CPUs: how many tasks a stage is worth, and how wide and how far ahead its loops run.
+#include "jit/kir/lower.hpp"
 #include "jit/schedule/accesses.hpp"
 #include "jit/schedule/axes.hpp"
 #include "jit/schedule/devices.hpp"
@@ -22,6 +23,9 @@ constexpr int longest_fetched_run = 4096;
 /// Of a map whose operand has several rows in each cache line, but does not go through a tile.
 constexpr int block_rows = 64;
 constexpr int block_columns = 1024;
+/// For each element of a gather that is not quick, and to start on one short run.
+constexpr double slow_gather_cycles = 6;
+constexpr double run_cycles = 6;
 /// Cores that scatter write parts of the same cache lines.
 constexpr double scattering_cost = 1.5;
 
@@ -58,14 +62,29 @@ class CoreScheduler {
     if (order_.columns.empty()) {
       const auto transposition = find_transposition(stage_, order_.rows);
       if (transposition) return tiles(*transposition);
-      const auto crossing = 1 ? find_crossing(stage_, order_.rows) : std::nullopt;
+      const auto crossing = find_crossing(stage_, order_.rows);
       return crossing ? blocks(*crossing) : map();
     }
+    if (order_.rows_are_innermost && interleaves_few_rows()) return rows();
     const bool short_rows = extent_of(stage_, order_.columns).value * 2 < lanes_;
     const bool many_rows = extent_of(stage_, order_.rows).value >= lanes_;
     if (!order_.rows_are_innermost && !(short_rows && many_rows) && !ends_outweigh_rows()) return rows();
     return extent_of(stage_, order_.columns).value <= most_unrolled_columns && many_rows ? unrolled_columns()
                                                                                          : across();
+  }
+
+  /// Whether a reduction's rows alternate in memory, and are so few that they would leave most lanes empty. Each row
+  /// then picks its elements out of whole vectors, which the next finds in the cache.
+  [[nodiscard]] bool interleaves_few_rows() const {
+    const std::int64_t rows = stage_.axes[order_.rows.back()].extent.value;
+    const std::int64_t columns = extent_of(stage_, order_.columns).value;
+    const auto is_close = [&](const Term& term) {
+      return term.kind != TermKind::load ||
+             std::abs(stage_.factor(term.operands[0], order_.columns.back()).value) <= kir::widest_shuffled_stride;
+    };
+    return 4 * rows <= lanes_ && columns >= 4 * lanes_ && work_.bytes_written < work_.points &&
+           std::ranges::all_of(stage_.terms, is_close) &&
+           !may_be_far(static_cast<double>(rows * columns * work_.widest_access), context_.profile);
   }
 
   /// Whether the rows are so short that masking their ends and combining their lanes costs more than gathering them.
@@ -132,11 +151,20 @@ class CoreScheduler {
     return launch;
   }
 
+  /// Vectors that span several short runs gather some operands, but fill their lanes.
+  [[nodiscard]] bool spans_runs(Size run) const {
+    if (run.value * 2 > lanes_) return false;
+    const DeviceProfile& profile = context_.profile;
+    if (run.fixed || profile.supports(Feature::quick_gathers) || !profile.supports(Feature::masked_vectors))
+      return true;
+    const double operations = work_.operations_per_point();
+    return slow_gather_cycles + operations / lanes_ < (run_cycles + operations) / static_cast<double>(run.value);
+  }
+
   Launch map() const {
     AxisList rows = order_.rows;
     AxisList columns = take_run(stage_, rows, rows.size() - 1);
-    // Vectors that span several short runs gather some operands, but fill their lanes.
-    if (extent_of(stage_, columns).value * 2 <= lanes_) {
+    if (spans_runs(extent_of(stage_, columns))) {
       rows.clear();
       columns = order_.rows;
     }
