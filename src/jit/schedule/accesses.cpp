@@ -12,12 +12,6 @@ namespace {
 /// Leaves room for the steps by which a loop or a vector passes its end.
 constexpr std::int64_t narrow_reach = (std::int64_t{1} << 31U) - (std::int64_t{1} << 24U);
 
-bool divides_axis(const Stage& stage, const Term& term, std::size_t axis) {
-  if (term.kind != TermKind::quotient) return false;
-  const Term& operand = stage[term.operands[0]];
-  return operand.amount == Size{0} && operand.summands.size() == 1 && stage.factor(term.operands[0], axis) == Size{1};
-}
-
 /// Of a vector of `lanes` that starts at a multiple of `lanes` along the axis.
 int alignment_along(const Stage& stage, const View& view, TermId position, std::size_t axis, int lanes) {
   const int element = size_of(view.dtype);
@@ -65,6 +59,12 @@ void mark_read_only(Stage& stage) {
 }
 
 }  // namespace
+
+bool divides_axis(const Stage& stage, const Term& term, std::size_t axis) {
+  if (term.kind != TermKind::quotient) return false;
+  const Term& operand = stage[term.operands[0]];
+  return operand.amount == Size{0} && operand.summands.size() == 1 && stage.factor(term.operands[0], axis) == Size{1};
+}
 
 int lanes_within_quotients(const Stage& stage, std::size_t axis, int lanes) {
   for (const Term& term : stage.terms) {

@@ -8,6 +8,9 @@ namespace accy::jit {
 /// Sets alignments, uniform quotients, read-only views, streaming stores, early loads and the width of positions.
 void describe_accesses(Launch& launch, const ScheduleContext& context);
 
+/// Whether a term is a quotient of the position along the axis.
+bool divides_axis(const Stage& stage, const Term& term, std::size_t axis);
+
 /// The widest vector, up to `lanes`, within which no quotient of the axis changes.
 int lanes_within_quotients(const Stage& stage, std::size_t axis, int lanes);
 

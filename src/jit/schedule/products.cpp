@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "jit/schedule/accesses.hpp"
 #include "jit/schedule/sequence.hpp"
 #include "jit/schedule/work.hpp"
 
@@ -161,10 +162,7 @@ TermId main_load(const Stage& stage, TermId root) {
 std::vector<TermId> quotients_of(const Stage& stage, std::size_t axis) {
   std::vector<TermId> quotients;
   for (TermId id = 0; id < stage.terms.size(); ++id) {
-    if (stage[id].kind != TermKind::quotient) continue;
-    const TermId of = stage[id].operands[0];
-    if (stage[of].amount == Size{0} && stage[of].summands.size() == 1 && stage.factor(of, axis) == Size{1})
-      quotients.push_back(id);
+    if (divides_axis(stage, stage[id], axis)) quotients.push_back(id);
   }
   return quotients;
 }

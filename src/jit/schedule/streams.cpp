@@ -59,13 +59,11 @@ bool is_loaded(const Stage& stage, const Store& store) {
 bool can_be_buffered(const Launch& launch, const Store& store) {
   const Stage& stage = launch.stage;
   const std::int64_t columns = stage.axes[column_axis].extent.value;
-  const auto is_linear = [&](const Summand& summand) { return stage[summand.atom].kind == TermKind::variable; };
   const auto may_overlap = [&](const Store& other) {
     return &other != &store && stage.views[other.view].origin == stage.views[store.view].origin;
   };
   return launch.schedule.pieces.value == 1 && columns > 0 && columns <= most_buffered_columns &&
-         stage.factor(store.position, row_axis).value == columns &&
-         std::ranges::all_of(stage[store.position].summands, is_linear) &&
+         stage.factor(store.position, row_axis).value == columns && stage.is_affine(store.position) &&
          std::ranges::none_of(stage.stores, may_overlap);
 }
 
@@ -171,13 +169,11 @@ void choose_fetched(Launch& launch, const DeviceProfile& profile) {
   Schedule& schedule = launch.schedule;
   const bool scans_rows = schedule.skeleton == Skeleton::cpu_scan && !schedule.across;
   if (schedule.skeleton != Skeleton::cpu_rows && schedule.skeleton != Skeleton::cpu_stencil && !scans_rows) return;
-  const auto repays = [&](TermId position, const View& view) {
-    const std::optional<Walk> walk = walk_of(stage, position);
+  const auto repays = [&](TermId position, const View& view) -> std::optional<Walk> {
     const double bytes = points_of(stage, stage[position].axes) * size_of(view.dtype);
-    return walk && view.tile_elements == 0 && repays_fetching(launch, *walk, size_of(view.dtype)) &&
-                   may_be_far(bytes, profile)
-               ? walk
-               : std::nullopt;
+    if (view.tile_elements != 0 || !may_be_far(bytes, profile)) return std::nullopt;
+    const std::optional<Walk> walk = walk_of(stage, position);
+    return walk && repays_fetching(launch, *walk, size_of(view.dtype)) ? walk : std::nullopt;
   };
   for (std::uint32_t k = 0; k < stage.stores.size() && !scans_rows; ++k) {
     const Store& store = stage.stores[k];

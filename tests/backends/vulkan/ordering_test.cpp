@@ -78,15 +78,16 @@ void copy_twice(jit::Driver& driver) {
   const auto baked = dynamic_cast<jit::CommandBaker&>(*driver.new_stream()).bake(commands);
 }
 
+auto load_spirv(jit::Driver& driver, const kir::Kernel& kernel) {
+  return driver.load(compile(driver.compiler(), kernel, {.format = ArtifactFormat::spirv}).binary);
+}
+
 using VulkanOrdering = VulkanProcess;
 
 TEST_F(VulkanOrdering, ABarrierPrecedesEveryLaunchAndCopy) {
   const auto driver = open_spied<note_barrier>();
-  const auto load = [&](const kir::Kernel& kernel) {
-    return driver->load(compile(driver->compiler(), kernel, {.format = ArtifactFormat::spirv}).binary);
-  };
-  const auto few = load(advance(2));
-  const auto many = load(weigh_words(100));
+  const auto few = load_spirv(*driver, advance(2));
+  const auto many = load_spirv(*driver, weigh_words(100));
   const DeviceBuffer buffer(*driver, 64);
   std::vector<std::uint64_t> words(100);
   words[0] = buffer.address();
@@ -111,11 +112,8 @@ TEST_F(VulkanOrdering, ABarrierPrecedesEveryLaunchAndCopy) {
 
 TEST_F(VulkanOrdering, OnlyIndependentLaunchesGoWithoutABarrier) {
   const auto driver = open_spied<note_barrier>();
-  const auto load = [&](const kir::Kernel& kernel) {
-    return driver->load(compile(driver->compiler(), kernel, {.format = ArtifactFormat::spirv}).binary);
-  };
-  const auto few = load(advance(2));
-  const auto many = load(weigh_words(100));
+  const auto few = load_spirv(*driver, advance(2));
+  const auto many = load_spirv(*driver, weigh_words(100));
   const DeviceBuffer buffer(*driver, 64);
   std::vector<std::uint64_t> words(100);
   words[0] = buffer.address();
