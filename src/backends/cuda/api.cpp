@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "backends/gpu.hpp"
+#include "backends/gpu/fork.hpp"
 #include "jit/text.hpp"
 
 namespace accy::backends::cuda {

@@ -7,7 +7,8 @@
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/cublas.hpp"
 #include "backends/cuda/stream.hpp"
-#include "backends/gpu.hpp"
+#include "backends/gpu/fork.hpp"
+#include "backends/gpu/probe.hpp"
 #include "jit/text.hpp"
 
 namespace accy::backends {

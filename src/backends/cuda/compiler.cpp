@@ -7,7 +7,7 @@
 #include "backends/cuda/cublas.hpp"
 #include "backends/cuda/emit.hpp"
 #include "backends/cuda/expressions.hpp"
-#include "backends/gpu.hpp"
+#include "backends/gpu/needs.hpp"
 #include "jit/text.hpp"
 
 namespace accy::backends::cuda {

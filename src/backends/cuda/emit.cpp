@@ -9,7 +9,7 @@
 
 #include "backends/cuda/expressions.hpp"
 #include "backends/cuda/matrices.hpp"
-#include "backends/gpu.hpp"
+#include "backends/gpu/needs.hpp"
 #include "backends/negations.hpp"
 #include "jit/kir/matrices.hpp"
 #include "jit/text.hpp"

@@ -7,7 +7,7 @@
 
 #include "backends/cuda/cublas.hpp"
 #include "backends/cuda/emit.hpp"
-#include "backends/gpu.hpp"
+#include "backends/gpu/fork.hpp"
 #include "jit/commands.hpp"
 #include "jit/kir/matrices.hpp"
 #include "jit/text.hpp"

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "backends/gpu.hpp"
+#include "backends/gpu/needs.hpp"
 #include "backends/vulkan/arithmetic.hpp"
 #include "jit/kir/matrices.hpp"
 

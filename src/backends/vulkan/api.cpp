@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "backends/gpu.hpp"
+#include "backends/gpu/fork.hpp"
 #include "backends/shared_library.hpp"
 #include "jit/settings.hpp"
 #include "jit/text.hpp"

@@ -7,7 +7,7 @@
 
 #include <spirv-tools/libspirv.hpp>
 
-#include "backends/gpu.hpp"
+#include "backends/gpu/needs.hpp"
 #include "backends/vulkan/emit.hpp"
 #include "jit/text.hpp"
 

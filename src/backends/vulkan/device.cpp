@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "backends/gpu.hpp"
+#include "backends/gpu/fork.hpp"
 #include "backends/vulkan/flusher.hpp"
 #include "jit/process/exit.hpp"
 #include "jit/text.hpp"

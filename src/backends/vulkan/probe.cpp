@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "backends/gpu.hpp"
+#include "backends/gpu/probe.hpp"
 #include "backends/vulkan/compiler.hpp"
 #include "jit/kir/builder.hpp"
 #include "jit/text.hpp"

@@ -44,9 +44,7 @@ class CoreScheduler {
     unroll_ = tuned_or(tuning_.unroll, widest_step / lanes_, std::min(cost <= 32 ? 4 : 2, widest_step / lanes_));
     cores_ = cores_to_plan_for(context);
     cycles_ = work_.bytes() / bytes_per_cycle + work_.operations / lanes;
-    const bool is_uneven = stage.has_uneven_loops();
-    tasks_ = is_uneven || tuning_.waves > 0 ? count_tasks(cycles_, cores_, tuning_.waves_or(128), shortest_task)
-                                            : count_tasks(cycles_, cores_, 4);
+    tasks_ = count_tasks(cycles_, cores_, tuning_, stage.has_uneven_loops());
   }
 
   Launch run() {

@@ -66,6 +66,12 @@ inline std::int64_t count_tasks(double cycles, int cores, int waves, double shor
   return up_to(cycles / shortest_task, cores) * up_to(cycles / cores / shortest_spare, waves);
 }
 
+/// The same for the rows or the points of a stage. Work that is uneven takes many short tasks.
+inline std::int64_t count_tasks(double cycles, int cores, const Tuning& tuning, bool is_uneven = false) {
+  return is_uneven || tuning.waves > 0 ? count_tasks(cycles, cores, tuning.waves_or(128), shortest_task)
+                                       : count_tasks(cycles, cores, 4);
+}
+
 /// Whether one core is best left to run all of the groups, whose work takes `cycles`. A batch has a group at least.
 inline bool is_brief(const Launch& launch, double cycles) {
   constexpr double cycles_to_start_group = 64;

@@ -159,6 +159,11 @@ TermId main_load(const Stage& stage, TermId root) {
   return best;
 }
 
+TermId load_to_fetch(const Stage& stage, const Schedule& schedule, TermId root) {
+  const TermId load = schedule.prefetch ? main_load(stage, root) : no_term;
+  return load != no_term && stage.is_direct(stage[load].operands[0]) ? load : no_term;
+}
+
 std::vector<TermId> quotients_of(const Stage& stage, std::size_t axis) {
   std::vector<TermId> quotients;
   for (TermId id = 0; id < stage.terms.size(); ++id) {

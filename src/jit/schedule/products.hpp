@@ -27,6 +27,9 @@ Launch flatten_product(const Stage& stage, const ProductAxes& axes);
 /// The `load` of the largest array that a term reads, or `no_term` if it reads none.
 TermId main_load(const Stage& stage, TermId root);
 
+/// That load, if it is worth fetching early and its position takes no load to work out.
+TermId load_to_fetch(const Stage& stage, const Schedule& schedule, TermId root);
+
 /// The quotients of the position along one axis of a scheduled product.
 std::vector<TermId> quotients_of(const Stage& stage, std::size_t axis);
 

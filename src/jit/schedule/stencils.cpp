@@ -75,11 +75,8 @@ void divide_among_cores(Launch& launch, const Work& work, const ScheduleContext&
   Schedule& schedule = launch.schedule;
   choose_vectors(launch, work, launch.stage.axes[column_axis].extent.value, context);
   const std::int64_t rows = schedule.interior->rows;
-  const int cores = context.profile.compute_units;
   const double cycles = work.bytes() / bytes_per_cycle + work.operations / schedule.lanes;
-  const int waves = context.tuning.waves;
-  const std::int64_t tasks =
-      waves > 0 ? count_tasks(cycles, cores, waves, shortest_task) : count_tasks(cycles, cores, 4);
+  const std::int64_t tasks = count_tasks(cycles, context.profile.compute_units, context.tuning);
   const std::int64_t per_batch = divide_up(tasks, launch.stage.axes[batch_axis].extent.value);
   set_rows_per_group(launch, {round_up(divide_up(launch.stage.axes[row_axis].extent.value, per_batch), rows), false});
   divide_columns(launch, per_batch / schedule.row_blocks.value, 128, context.fit);

@@ -11,29 +11,12 @@ namespace {
 constexpr int columns_at_a_time = 8;
 
 /// The running total of one reduction for each row of the block.
-class Totals {
- public:
-  Totals(Frame& frame, const Reducer& reducer) : reducer(reducer), builder_(frame.builder) {
-    for (const Value part : reducer.start_total(1)) {
-      parts_.push_back(frame.scratch(part.element(), frame.schedule.tile + wide_lanes(frame.schedule)));
-    }
-  }
-
-  [[nodiscard]] Partial load(Value at, int lanes) const {
-    Partial total;
-    for (const kir::MemoryId part : parts_) total.push_back(builder_.load(part, at, lanes));
-    return total;
-  }
-
-  void store(Value at, const Partial& total) const {
-    for (std::size_t k = 0; k < parts_.size(); ++k) builder_.store(parts_[k], at, total[k]);
-  }
+struct Totals : PartialArray {
+  Totals(Frame& frame, const Reducer& reducer)
+      : PartialArray(frame, reducer.start_total(1), frame.schedule.tile + wide_lanes(frame.schedule)),
+        reducer(reducer) {}
 
   const Reducer reducer;
-
- private:
-  kir::Builder& builder_;
-  std::vector<kir::MemoryId> parts_;
 };
 
 class Across {

@@ -44,7 +44,9 @@ class CpuDecode {
         group_(frame, share_),
         row_(group_.at(row_axis, share_.row_begin)),
         weights_(frame.scratch(attention_.dtype, tile_.depth)),
-        sums_(frame.scratch(attention_.dtype, tile_.columns)) {}
+        sums_(frame.scratch(attention_.dtype, tile_.columns)),
+        fetched_keys_(load_to_fetch(frame.stage, frame.schedule, attention_.parts.key)),
+        fetched_values_(load_to_fetch(frame.stage, frame.schedule, attention_.parts.value)) {}
 
   void build() {
     row_.hoist(0);
@@ -75,10 +77,8 @@ class CpuDecode {
  private:
   Value tail_mask(Value count) { return frame_.schedule.ragged ? frame_.first_lanes(count, lanes_) : Value{}; }
 
-  void fetch(Scope later, TermId operand) const {
-    const TermId load = main_load(frame_.stage, operand);
-    if (frame_.schedule.prefetch && load != no_term && frame_.stage.is_direct(frame_.stage[load].operands[0]))
-      later.prefetch(load);
+  static void fetch(Scope later, TermId load) {
+    if (load != no_term) later.prefetch(load);
   }
 
   /// Those of a vector of keys. Past the last key it is repeated.
@@ -93,7 +93,7 @@ class CpuDecode {
       for (int k = 0; k < lanes_; ++k) {
         const Value key =
             attention_.operand(some.at(depth_axis, minimum(first + k, share_.depth_end - 1)), attention_.parts.key);
-        fetch(some.at(depth_axis, first + (k + tile_.depth)), attention_.parts.key);
+        fetch(some.at(depth_axis, first + (k + tile_.depth)), fetched_keys_);
         const Value sum = attention_.multiply_add(query, key, sums[k].get());
         sums[k].set(mask ? where(mask, sum, sums[k].get()) : sum);
       }
@@ -128,7 +128,7 @@ class CpuDecode {
         for (int v = 0; v < vectors; ++v) {
           const Value at = column + v * lanes_;
           const Scope some = key.over(column_axis, share_.column_begin + at, lanes_, tail_mask(columns_ - at));
-          fetch(some.at(depth_axis, first + k + tile_.depth), attention_.parts.value);
+          fetch(some.at(depth_axis, first + k + tile_.depth), fetched_values_);
           sums[v].set(attention_.multiply_add(attention_.operand(some, attention_.parts.value), weight, sums[v].get()));
         }
       });
@@ -147,6 +147,8 @@ class CpuDecode {
   Scope row_;
   const kir::MemoryId weights_;
   const kir::MemoryId sums_;
+  const TermId fetched_keys_;
+  const TermId fetched_values_;
 };
 
 }  // namespace

@@ -28,11 +28,9 @@ int left_pitch(const Frame& frame) {
                                : static_cast<int>(std::bit_ceil(static_cast<unsigned>(product.part.rows)));
 }
 
-/// The load of a factor that is worth fetching early, if any.
 const Term* fetched_load(const Frame& frame, const Factor& factor) {
-  if (!frame.schedule.prefetch) return nullptr;
-  const TermId load = main_load(frame.stage, factor.term);
-  return load != no_term && frame.stage.is_direct(frame.stage[load].operands[0]) ? &frame.stage[load] : nullptr;
+  const TermId load = load_to_fetch(frame.stage, frame.schedule, factor.term);
+  return load == no_term ? nullptr : &frame.stage[load];
 }
 
 /// From one line of a block that is worth fetching to the next, or 0 if none is. Windows overlap, so all that is new in

@@ -1,6 +1,7 @@
 // Emits the steps of a reduction.
 #include "jit/skeletons/reducer.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "jit/kir/lanes.hpp"
@@ -143,6 +144,26 @@ std::vector<Carried> carry(const std::vector<Reducer>& reducers,
   carried.reserve(reducers.size());
   for (const Reducer& reducer : reducers) carried.emplace_back(initial(reducer));
   return carried;
+}
+
+PartialArray::PartialArray(Frame& frame, const Partial& like, std::int64_t count) : builder_(frame.builder) {
+  for (const Value part : like) parts_.push_back(frame.scratch(part.element(), count));
+}
+
+kir::AccessHints PartialArray::aligned(kir::MemoryId part, int lanes) const {
+  return {.alignment = std::min(lanes * size_of(builder_.kernel().memories[part].element), 16)};
+}
+
+Partial PartialArray::load(Value at, int lanes) const {
+  Partial partial;
+  for (const kir::MemoryId part : parts_) partial.push_back(builder_.load(part, at, lanes, {}, aligned(part, lanes)));
+  return partial;
+}
+
+void PartialArray::store(Value at, const Partial& partial) const {
+  for (std::size_t k = 0; k < parts_.size(); ++k) {
+    builder_.store(parts_[k], at, partial[k], {}, aligned(parts_[k], partial[k].lanes()));
+  }
 }
 
 }  // namespace accy::jit

@@ -1,8 +1,6 @@
 // Emits the steps of a scan.
 #include "jit/skeletons/scanner.hpp"
 
-#include <algorithm>
-
 namespace accy::jit {
 namespace {
 
@@ -99,26 +97,6 @@ Partial Scanner::with_errors(Partial sum, const Partial& total, const Partial& m
 Partial Scanner::finish_total(Partial total) const {
   total.resize(parts_.elements.size());
   return total;
-}
-
-PartialArray::PartialArray(Frame& frame, const Partial& like, std::int64_t count) : builder_(frame.builder) {
-  for (const Value part : like) parts_.push_back(frame.scratch(part.element(), count));
-}
-
-kir::AccessHints PartialArray::aligned(kir::MemoryId part, int lanes) const {
-  return {.alignment = std::min(lanes * size_of(builder_.kernel().memories[part].element), 16)};
-}
-
-Partial PartialArray::load(Value at, int lanes) const {
-  Partial partial;
-  for (const kir::MemoryId part : parts_) partial.push_back(builder_.load(part, at, lanes, {}, aligned(part, lanes)));
-  return partial;
-}
-
-void PartialArray::store(Value at, const Partial& partial) const {
-  for (std::size_t k = 0; k < parts_.size(); ++k) {
-    builder_.store(parts_[k], at, partial[k], {}, aligned(parts_[k], partial[k].lanes()));
-  }
 }
 
 }  // namespace accy::jit

@@ -52,20 +52,4 @@ class Scanner {
   std::vector<std::size_t> compensated_;
 };
 
-/// An array of partial results in scratch memory. A vector takes one element for each lane.
-class PartialArray {
- public:
-  PartialArray(Frame& frame, const Partial& like, std::int64_t count);
-
-  /// `at` is a multiple of the lanes.
-  [[nodiscard]] Partial load(Value at, int lanes = 1) const;
-  void store(Value at, const Partial& partial) const;
-
- private:
-  [[nodiscard]] kir::AccessHints aligned(kir::MemoryId part, int lanes) const;
-
-  kir::Builder& builder_;
-  std::vector<kir::MemoryId> parts_;
-};
-
 }  // namespace accy::jit

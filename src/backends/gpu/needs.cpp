@@ -1,11 +1,8 @@
-// The guard against forked children, the check that a kernel suits its device, and the bandwidth probe.
-#include "backends/gpu.hpp"
-
-#include <pthread.h>
+// Checks that a kernel suits its device.
+#include "backends/gpu/needs.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <limits>
+#include <string_view>
 
 #include "jit/text.hpp"
 
@@ -14,16 +11,6 @@ namespace accy::backends {
 using detail::fail;
 
 namespace {
-
-std::atomic<bool> forked{false};
-
-double copy_nanoseconds(jit::Stream& stream, jit::Address to, jit::Address from, std::size_t bytes) {
-  const auto start = stream.mark(true);
-  stream.copy(to, from, bytes);
-  const auto end = stream.mark(true);
-  end->wait();
-  return end->nanoseconds_since(*start);
-}
 
 /// What the instruction needs and the device lacks, or nothing.
 std::string_view lack_for(const kir::Instruction& instruction, const DeviceProfile& profile) {
@@ -49,19 +36,6 @@ std::string_view lack_for(const kir::Instruction& instruction, const DeviceProfi
 
 }  // namespace
 
-void watch_for_fork() {
-  static const int status = pthread_atfork(nullptr, nullptr, [] { forked.store(true, std::memory_order_relaxed); });
-  if (status != 0) fail(ErrorCode::out_of_memory, "no memory is left for a fork handler");
-}
-
-bool in_forked_child() { return forked.load(std::memory_order_relaxed); }
-
-void refuse_forked_child(std::string_view backend) {
-  if (!in_forked_child()) return;
-  fail(ErrorCode::device_unavailable, backend,
-       ": GPU drivers do not survive fork; use the CPU in this child, or fork before the first use of a device");
-}
-
 std::int64_t padded_bytes(const kir::Memory& memory) {
   return (std::max<std::int64_t>(memory.count, 1) * detail::size_of(memory.element) + 15) / 16 * 16;
 }
@@ -86,22 +60,6 @@ jit::Binary describe(const kir::Kernel& kernel, const DeviceProfile& profile) {
       fail(ErrorCode::capability_mismatch, profile.identity, " has no ", lack, ", which a kernel needs");
   }
   return binary;
-}
-
-double measure_bandwidth(jit::Driver& driver, std::int64_t cache_bytes) {
-  const auto bytes = static_cast<std::size_t>(std::clamp<std::int64_t>(2 * cache_bytes, 1 << 20, 128 << 20));
-  const ProbeMemory owner(driver, 2 * bytes);
-  const auto& memory = owner.address;
-  if (!memory) return 0;
-  const auto stream = driver.new_stream();
-  // The first two copies only map the pages of each half.
-  stream->copy(*memory + bytes, *memory, bytes);
-  stream->copy(*memory, *memory + bytes, bytes);
-  double best = std::numeric_limits<double>::infinity();
-  for (int round = 0; round < 2; ++round) {
-    best = std::min(best, copy_nanoseconds(*stream, *memory + bytes, *memory, bytes));
-  }
-  return 2e9 * static_cast<double>(bytes) / std::max(best, 1.0);
 }
 
 }  // namespace accy::backends
