@@ -22,7 +22,7 @@ llvm::Constant* real_like(Value* like, double number) { return llvm::ConstantFP:
 }  // namespace
 
 Arithmetic::Arithmetic(llvm::IRBuilder<>& builder, const InstructionSet& instructions)
-    : builder_(builder), has_avx512_(instructions.has("avx512f")) {}
+    : builder_(builder), vector_bytes_(instructions.vector_bytes()) {}
 
 llvm::Type* Arithmetic::type(kir::Type type) const {
   if (type.lanes > 1) return llvm::FixedVectorType::get(this->type(type.scalar()), type.lanes);
@@ -110,8 +110,10 @@ Value* Arithmetic::divide(Op op, kir::Type type, Value* a, Value* b) {
     traps = builder_.CreateOr(traps, builder_.CreateAnd(least, minus_one));
   }
   b = builder_.CreateSelect(traps, constant(type, 1), b);
-  if (op == Op::divide) return with_sign ? builder_.CreateSDiv(a, b) : builder_.CreateUDiv(a, b);
-  return with_sign ? builder_.CreateSRem(a, b) : builder_.CreateURem(a, b);
+  Value* const result = op == Op::divide ? (with_sign ? builder_.CreateSDiv(a, b) : builder_.CreateUDiv(a, b))
+                                         : (with_sign ? builder_.CreateSRem(a, b) : builder_.CreateURem(a, b));
+  // Strength reduction would look through the result, and then not dare to move what depends on it out of a loop.
+  return known == nullptr ? builder_.CreateFreeze(result) : result;
 }
 
 Value* Arithmetic::on_floats(const kir::Instruction& instruction, Operands operands) {
@@ -139,7 +141,7 @@ Value* Arithmetic::on_floats(const kir::Instruction& instruction, Operands opera
     case Op::trunc: return builder_.CreateUnaryIntrinsic(intrinsic::trunc, a);
     case Op::round: return builder_.CreateUnaryIntrinsic(intrinsic::roundeven, a);
     case Op::sqrt: return builder_.CreateUnaryIntrinsic(intrinsic::sqrt, a);
-    case Op::rsqrt: return reciprocal_root(instruction.type, a);
+    case Op::rsqrt: return reciprocal_root(instruction, a);
     case Op::equal: return builder_.CreateFCmpOEQ(a, b);
     case Op::not_equal: return builder_.CreateFCmpUNE(a, b);
     case Op::less: return builder_.CreateFCmpOLT(a, b);
@@ -148,17 +150,20 @@ Value* Arithmetic::on_floats(const kir::Instruction& instruction, Operands opera
   }
 }
 
-Value* Arithmetic::reciprocal_root(kir::Type type, Value* x) {
-  constexpr int width = 16;
-  // Earlier instruction sets have an estimate too, but one that takes subnormals for zero.
-  if (!has_avx512_ || type.element != DType::f32 || type.lanes < width) {
+Value* Arithmetic::reciprocal_root(const kir::Instruction& instruction, Value* x) {
+  const kir::Type type = instruction.type;
+  const int width = vector_bytes_ / 4;
+  // AVX2's estimate takes subnormals for zero.
+  const bool has_estimate = width == 16 || (width == 8 && instruction.unchecked);
+  if (!has_estimate || type.element != DType::f32 || type.lanes < width) {
     return builder_.CreateFDiv(real_like(x, 1), builder_.CreateUnaryIntrinsic(intrinsic::sqrt, x));
   }
   llvm::SmallVector<Value*> parts;
   for (int first = 0; first < type.lanes; first += width) {
     Value* const part = builder_.CreateShuffleVector(x, llvm::createSequentialMask(first, width, 0));
-    parts.push_back(
-        builder_.CreateIntrinsic(intrinsic::x86_avx512_rsqrt14_ps_512, {}, {part, part, builder_.getInt16(0xffff)}));
+    parts.push_back(width == 8 ? builder_.CreateIntrinsic(intrinsic::x86_avx_rsqrt_ps_256, {}, {part})
+                               : builder_.CreateIntrinsic(intrinsic::x86_avx512_rsqrt14_ps_512, {},
+                                                          {part, part, builder_.getInt16(0xffff)}));
   }
   Value* const estimate = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(builder_, parts);
   // One Newton step. Its factor is NaN for 0 and infinity, whose estimates are right already.

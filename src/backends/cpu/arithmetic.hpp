@@ -24,10 +24,10 @@ class Arithmetic {
   llvm::Value* on_integers(kir::Op op, kir::Type type, Operands operands);
   llvm::Value* on_floats(const kir::Instruction& instruction, Operands operands);
   llvm::Value* divide(kir::Op op, kir::Type type, llvm::Value* a, llvm::Value* b);
-  llvm::Value* reciprocal_root(kir::Type type, llvm::Value* x);
+  llvm::Value* reciprocal_root(const kir::Instruction& instruction, llvm::Value* x);
 
   llvm::IRBuilder<>& builder_;
-  bool has_avx512_;
+  int vector_bytes_;
 };
 
 }  // namespace accy::backends::cpu

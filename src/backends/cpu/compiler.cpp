@@ -20,6 +20,7 @@
 #include "backends/cpu/emitter.hpp"
 #include "backends/cpu/fork.hpp"
 #include "backends/cpu/probe.hpp"
+#include "backends/cpu/wide_masks.hpp"
 #include "jit/text.hpp"
 
 namespace accy::backends::cpu {
@@ -126,6 +127,7 @@ class Compiler final : public jit::Compiler {
     module.setDataLayout(machine.createDataLayout());
     const Emitted emitted = emit(kernel, instructions_, module);
     optimize(*emitted.function, machine);
+    if (instructions_.vector_bytes() == 32) widen_masks(*emitted.function);
 
     jit::Compiled compiled;
     if (with_listing) llvm::raw_string_ostream(compiled.listing) << module;

@@ -64,6 +64,8 @@ class Emitter {
                                                   kernel_.name.empty() ? "kernel" : kernel_.name, module);
     function->addFnAttr(llvm::Attribute::NoUnwind);
     function->addFnAttr("prefer-vector-width", text(8 * vector_bytes_));
+    // Otherwise spilled vectors straddle cache lines, and in some processes a page, which can triple a loop's time.
+    function->addFnAttr("stackrealign");
     function->addParamAttr(words, llvm::Attribute::NoAlias);
     function->addDereferenceableParamAttr(words, sizeof(std::uint64_t) * kernel_.argument_words);
     function->addParamAttr(words, llvm::Attribute::getWithAlignment(context_, llvm::Align(sizeof(std::uint64_t))));

@@ -9,6 +9,10 @@ namespace accy::jit {
 namespace {
 
 constexpr int widest_step = 128;
+/// A step that costs up to this takes four vectors, and a dearer one two, which compiles sooner. Cores with vectors
+/// narrower than a cache line look less far ahead for work to overlap, and so need the four for longer.
+constexpr int dearest_unrolled = 32;
+constexpr int dearest_unrolled_narrow = 256;
 constexpr int most_unrolled_columns = 8;
 /// Fewer do not repay the longer code that gathers them.
 constexpr int fewest_rows_for_lanes = 1024;
@@ -41,7 +45,8 @@ class CoreScheduler {
     lanes_ = tuned_or(tuning_.lanes, lanes, lanes);
     // The steps of a loop wait for each other, so it needs more vectors in flight than its cost suggests.
     const double cost = stage.has(TermKind::loop) && !stage.has(TermKind::bounded) ? 0 : work_.operations_per_point();
-    unroll_ = tuned_or(tuning_.unroll, widest_step / lanes_, std::min(cost <= 32 ? 4 : 2, widest_step / lanes_));
+    const int cheap = context.profile.vector_bytes < cache_line ? dearest_unrolled_narrow : dearest_unrolled;
+    unroll_ = tuned_or(tuning_.unroll, widest_step / lanes_, std::min(cost <= cheap ? 4 : 2, widest_step / lanes_));
     cores_ = cores_to_plan_for(context);
     cycles_ = work_.bytes() / bytes_per_cycle + work_.operations / lanes;
     tasks_ = count_tasks(cycles_, cores_, tuning_, stage.has_uneven_loops());

@@ -1,5 +1,8 @@
 // The CPU's reductions over axes that are far apart in memory. Each lane holds a row. A block of rows keeps its totals
 // in scratch memory and takes a few columns at a time, so that memory is read in a few long runs.
+#include <algorithm>
+
+#include "jit/schedule/devices.hpp"
 #include "jit/skeletons/reducer.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/skeletons/sweep.hpp"
@@ -7,8 +10,14 @@
 namespace accy::jit {
 namespace {
 
-/// As many runs as the hardware prefetchers follow well.
-constexpr int columns_at_a_time = 8;
+/// As many runs as the hardware prefetchers follow well. Where no array spans both rows and columns, as between all
+/// pairs of two lists, there are no runs, and only the rounding error limits them.
+int columns_at_a_time(const Stage& stage) {
+  const auto spans_both = [](const Term& term) {
+    return term.kind == TermKind::position && has_axis(term.axes, row_axis) && has_axis(term.axes, column_axis);
+  };
+  return std::ranges::any_of(stage.terms, spans_both) ? 8 : longest_plain_sum;
+}
 
 /// The running total of one reduction for each row of the block.
 struct Totals : PartialArray {
@@ -61,8 +70,9 @@ class Across {
   }
 
   void for_columns(const std::function<void(const Scope& rows, Value at, Value begin, Value end)>& body) {
-    builder_.for_(share_.column_begin, share_.column_end, columns_at_a_time, [&](Value begin) {
-      const Value end = minimum(begin + columns_at_a_time, share_.column_end);
+    const int count = columns_at_a_time(frame_.stage);
+    builder_.for_(share_.column_begin, share_.column_end, count, [&](Value begin) {
+      const Value end = minimum(begin + count, share_.column_end);
       for_rows([&](const Scope& rows, Value at) { body(rows, at, begin, end); });
     });
   }

@@ -5,8 +5,10 @@
 
 #include <atomic>
 #include <cfenv>
+#include <cmath>
 #include <cstdlib>
 #include <fstream>
+#include <limits>
 #include <numeric>
 #include <thread>
 
@@ -316,6 +318,25 @@ TEST(Cpu, StreamsAlignedStoresAndThenFences) {
   alignas(64) std::int32_t data[64] = {};
   run(host(), kernel, 4, {word(data)});
   EXPECT_EQ(std::ranges::count(data, 1), 64);
+}
+
+// The estimate that AVX2 has is only for operands that cannot be subnormal.
+TEST(Cpu, FastReciprocalRootsHoldAtTheEndsOfTheRange) {
+  using Limits = std::numeric_limits<float>;
+  for (const float least : {0.0F, Limits::min()}) {
+    std::vector<float> inputs{0, Limits::denorm_min(), 1e-40F, 1e-30F, 3, Limits::max(), Limits::infinity(), NAN};
+    inputs.resize(16, 0.7F);
+    const Kernel kernel = in_place(DType::f32, 16, [&](Builder& builder, Value x) {
+      return builder.compute(Op::rsqrt, {builder.compute(Op::abs, {x}) + least}, Math::fast);
+    });
+    std::vector<float> results = inputs;
+    run(host(), kernel, 1, {word(results.data())});
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      const double wanted = 1 / std::sqrt(double{inputs[k]} + least);
+      const bool is_same = std::isnan(wanted) ? std::isnan(results[k]) : results[k] == wanted;
+      EXPECT_TRUE(is_same || std::abs(results[k] / wanted - 1) < 1e-6) << inputs[k] << " gives " << results[k];
+    }
+  }
 }
 
 // Loading fails on any call into a library, and needs no processor that could run the code.
