@@ -99,7 +99,10 @@ void describe_accesses(Launch& launch, const ScheduleContext& context) {
         alignment_along(stage, stage.views[term.payload], term.operands[0], transposed ? row_axis : axis, lanes);
   }
   for (Store& store : stage.stores) {
-    store.alignment = alignment_along(stage, stage.views[store.view], store.position, axis, lanes);
+    // A core asks only whether its runs start with a cache line, and so can stream.
+    const View& view = stage.views[store.view];
+    store.alignment =
+        alignment_along(stage, view, store.position, axis, on_cores ? cache_line / size_of(view.dtype) : lanes);
   }
   choose_streaming(launch, context);
   if (on_cores) choose_fetched(launch, context.profile);

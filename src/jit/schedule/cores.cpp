@@ -24,6 +24,8 @@ constexpr int usual_tile_of_rows = 1 << 16;
 constexpr int largest_tile_of_rows = 1 << 18;
 /// In bytes. The hardware follows a longer run of memory by itself.
 constexpr int longest_fetched_run = 4096;
+/// In bytes. Cores that write shorter runs side by side take cache lines from each other.
+constexpr int shortest_written_run = 512;
 /// Of a map whose operand has several rows in each cache line, but does not go through a tile.
 constexpr int block_rows = 64;
 constexpr int block_columns = 1024;
@@ -292,7 +294,10 @@ class CoreScheduler {
     schedule.tile =
         std::max(tuned_or(tuning_.tile, 1 << 14, tile_bytes / std::max(work_.widest_value, 4)), widest_step);
     const bool by_columns = context_.may_split && one_pass && columns >= 64 * tasks_;
-    std::int64_t blocks = std::max(divide_up(length, schedule.tile), by_columns ? 1 : divide_up(tasks_, batches));
+    std::int64_t wanted = by_columns ? 1 : divide_up(tasks_, batches);
+    if (work_.bytes_written >= work_.points && context_.may_split)
+      wanted = std::min(wanted, length * work_.widest_access / shortest_written_run);
+    std::int64_t blocks = std::max({divide_up(length, schedule.tile), wanted, std::int64_t{1}});
     if (batches == 1 && blocks > cores_ && !by_columns) blocks = round_up(blocks, cores_);
     const int step = std::max(schedule.lanes * schedule.unroll, cache_line / work_.widest_access);
     set_rows_per_group(launch, {round_up(divide_up(length, blocks), step), false});

@@ -71,9 +71,11 @@ class Scheduler {
     product_.shallow = is_shallow() && !product_.dots && depth_ <= product_.tile.depth;
     std::vector<Launch> launches = finish_product(
         launch_, std::max(splits, divide_up(depth_, most_blocks * product_.tile.depth)), context_, temporaries);
+    Product& product = launches.front().schedule.product.value();
+    product.single =
+        product.shallow && launches.size() == 1 && rows_ <= product.part.rows && columns_ <= product.part.columns;
     const std::int64_t tiles = launches.front().groups();
     if (tiles > worthwhile_tasks_ && cycles_ < shortest_tile * static_cast<double>(tiles)) {
-      Product& product = launches.front().schedule.product.value();
       product.tiles = {tiles, false};
       product.groups = {worthwhile_tasks_, false};
     }
@@ -194,7 +196,9 @@ class Scheduler {
     const int beside_rows = sums_ / even_rows(std::min(most_rows_in_place, sums_ / 2));
     const auto needed = static_cast<int>(std::min<std::int64_t>(divide_up(columns_, schedule_.lanes), widest + 1));
     const int vectors = needed <= widest ? needed : std::clamp(beside_rows, 2, widest);
-    product_.part = {even_rows(std::min(most_rows_in_place, sums_ / vectors)), vectors * schedule_.lanes, 1};
+    // Each turn of the innermost loop also fetches some of what is packed next, which one step is too short to hide.
+    const int steps = product_.right.packed && depth_ > deepest_shallow ? 4 : 1;
+    product_.part = {even_rows(std::min(most_rows_in_place, sums_ / vectors)), vectors * schedule_.lanes, steps};
 
     // A wide block has as many rows as the hardware follows well at a time.
     const bool is_wide = columns_ > 4 * lanes_ && !product_.right.packed;

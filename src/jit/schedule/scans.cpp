@@ -44,6 +44,11 @@ Launch scan_on_cores(const Stage& stage, const ScheduleContext& context, bool ma
   schedule.lanes = std::min(schedule.lanes, most_shifted_lanes);
   schedule.tile = 0;
   const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
+  // Where a masked store is taken apart, that costs more than so short a row does element by element.
+  if (context.fit == Fit::this_layout && columns < schedule.lanes && schedule.transposed.empty() &&
+      !context.profile.supports(Feature::masked_vectors)) {
+    schedule.lanes = schedule.unroll = 1;
+  }
   schedule.compensated = context.fit == Fit::any_layout || columns > longest_plain_sum * schedule.lanes;
   if (schedule.pieces == Size{1} || !may_look_back || !context.profile.supports(Feature::forward_progress)) {
     return launch;

@@ -17,6 +17,9 @@ constexpr std::int64_t shortest_peeled_row = 1024;
 constexpr std::int64_t longest_buffered_row = 3072;
 /// In bytes. The hardware keeps up by itself with resident rows that are shorter, and have no gaps between them.
 constexpr std::int64_t shortest_fetched_row = 1024;
+/// In bytes. It does so with rows from this length on too, if the work on each point is light.
+constexpr std::int64_t shortest_followed_row = 16 << 10;
+constexpr double dearest_light_point = 12;  ///< In additions.
 
 /// A position as an offset and a step for each axis or quotient, with the indices that a stencil keeps whole opened.
 struct Walk {
@@ -112,6 +115,15 @@ void buffer_stencil(Launch& launch, const ScheduleContext& context) {
   }
 }
 
+/// A light loop over long rows keeps many loads in flight, and requests beside those only compete with the hardware's.
+bool streams_by_itself(const Launch& launch) {
+  const Schedule& schedule = launch.schedule;
+  if (schedule.skeleton != Skeleton::cpu_rows || schedule.resident || !schedule.transposed.empty()) return false;
+  const Work work = measure(launch.stage);
+  return launch.stage.axes[column_axis].extent.value * work.widest_access >= shortest_followed_row &&
+         work.operations_per_point() <= dearest_light_point;
+}
+
 bool repays_fetching(const Launch& launch, const Walk& walk, int element_bytes) {
   const Schedule& schedule = launch.schedule;
   const std::int64_t run = launch.stage.axes[column_axis].extent.value * walk.column_step;
@@ -141,8 +153,7 @@ void choose_streaming(Launch& launch, const ScheduleContext& context) {
         stage.factor(store.position, schedule.vector_axis()) != Size{1}) {
       continue;
     }
-    const int vector = std::min(schedule.lanes * size_of(view.dtype), cache_line);
-    if (&store == &first && store.alignment < vector && schedule.skeleton == Skeleton::cpu_rows) {
+    if (&store == &first && store.alignment < cache_line && schedule.skeleton == Skeleton::cpu_rows) {
       const std::int64_t row = stage.axes[column_axis].extent.value * size_of(view.dtype);
       if (row <= longest_buffered_row && can_be_buffered(launch, store)) {
         schedule.buffered = true;
@@ -158,9 +169,9 @@ void choose_streaming(Launch& launch, const ScheduleContext& context) {
     }
     const View& leader = stage.views[first.view];
     const bool follows = store.position == first.position && view.dtype == leader.dtype &&
-                         std::min(view.alignment, leader.alignment) >= vector;
-    store.streaming = schedule.peeled ? &store == &first || follows : !on_cores || store.alignment >= vector;
-    if (store.streaming && on_cores) store.alignment = vector;
+                         std::min(view.alignment, leader.alignment) >= cache_line;
+    store.streaming = schedule.peeled ? &store == &first || follows : !on_cores || store.alignment >= cache_line;
+    if (store.streaming && on_cores) store.alignment = std::min(schedule.lanes * size_of(view.dtype), cache_line);
   }
 }
 
@@ -169,6 +180,7 @@ void choose_fetched(Launch& launch, const DeviceProfile& profile) {
   Schedule& schedule = launch.schedule;
   const bool scans_rows = schedule.skeleton == Skeleton::cpu_scan && !schedule.across;
   if (schedule.skeleton != Skeleton::cpu_rows && schedule.skeleton != Skeleton::cpu_stencil && !scans_rows) return;
+  if (!scans_rows && streams_by_itself(launch)) return;
   const auto repays = [&](TermId position, const View& view) -> std::optional<Walk> {
     const double bytes = points_of(stage, stage[position].axes) * size_of(view.dtype);
     if (view.tile_elements != 0 || !may_be_far(bytes, profile)) return std::nullopt;

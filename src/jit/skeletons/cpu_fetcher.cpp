@@ -17,7 +17,7 @@ constexpr int shortest_long_row = 4 * lead;
 }  // namespace
 
 Fetcher::Fetcher(Frame& frame, const Scope& group, const Share& share, int rows_of_step)
-    : frame_(frame), group_(group) {
+    : frame_(frame), group_(group), last_row_(share.row_end - 1) {
   if (frame.schedule.fetched.empty() && frame.schedule.fetched_stores.empty()) return;
   const Value columns = maximum(share.column_end - share.column_begin, 1);
   const Value steps = frame.builder.unchecked(ir::Op::divide, frame.index(lead / rows_of_step - 1), columns) + 1;
@@ -50,7 +50,8 @@ void Fetcher::fetch_targets(const StoreValues& values, Value row, const Step& st
 
 template <class Access>
 void Fetcher::ahead(Value row, const Step& step, const Access& access) const {
-  const Scope later = group_.at(row_axis, row + rows_ahead_);
+  // Another core may be writing the rows after the last.
+  const Scope later = group_.at(row_axis, minimum(row + rows_ahead_, last_row_));
   later.over(column_axis, step.first + columns_ahead_, step.lanes).prefetch(access);
 }
 

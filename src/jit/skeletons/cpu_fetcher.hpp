@@ -26,6 +26,7 @@ class Fetcher {
 
   Frame& frame_;
   const Scope& group_;
+  Value last_row_;
   Value rows_ahead_;
   Value columns_ahead_;
 };

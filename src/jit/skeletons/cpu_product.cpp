@@ -89,7 +89,7 @@ class Task {
 
   void build() {
     group_.hoist(0);
-    builder_.for_(share_.depth_begin, share_.depth_end, product_.tile.depth, [&](Value k) {
+    for_each(share_.depth_begin, share_.depth_end, product_.tile.depth, [&](Value k) {
       const RightBlock right(frame_, group_, columns_, block_at(k));
       // A thread most often goes on to the task with the next columns.
       const Value is_last = equal(block_at(k).end, share_.depth_end);
@@ -97,8 +97,8 @@ class Task {
       const Span next_columns{first, minimum(first + columns_.length(), frame_.extent(column_axis))};
       const Lookahead next_right(frame_, group_, product_.right, column_axis, next_columns,
                                  block_at(where(is_last, share_.depth_begin, block_at(k).end)));
-      builder_.for_(share_.row_begin, share_.row_end, product_.part.rows,
-                    [&](Value row) { take_strip(right, next_right, strip_at(row), block_at(k)); });
+      for_each(share_.row_begin, share_.row_end, product_.part.rows,
+               [&](Value row) { take_strip(right, next_right, strip_at(row), block_at(k)); });
     });
   }
 
@@ -112,6 +112,10 @@ class Task {
     Span rows;
     Span depth;
   };
+
+  void for_each(Value begin, Value end, int step, const std::function<void(Value first)>& body) {
+    product_.single ? body(begin) : builder_.for_(begin, end, step, body);
+  }
 
   [[nodiscard]] Span strip_at(Value row) const { return {row, minimum(row + product_.part.rows, share_.row_end)}; }
   [[nodiscard]] Span block_at(Value k) const { return {k, minimum(k + product_.tile.depth, share_.depth_end)}; }
@@ -132,7 +136,7 @@ class Task {
     const Value origin = where(is_whole, frame_.index(0), (rows.begin - share_.row_begin) * pitch_) - columns_.begin;
 
     const auto take_rows = [&](int count) {
-      builder_.for_(columns_.begin, columns_.end, product_.part.columns, [&](Value column) {
+      for_each(columns_.begin, columns_.end, product_.part.columns, [&](Value column) {
         const Value corner = origin + column;
         product_.dots ? take_dots(pass, count, column, corner) : take_part(pass, count, column, corner);
       });

@@ -199,7 +199,7 @@ class Rows {
     const Store& leader = frame_.stage.stores.front();
     const Value position =
         row.over(column_axis, share_.column_begin, frame_.schedule.lanes).consecutive(leader.position);
-    const Value head = elements_before_alignment(frame_, leader, position);
+    const Value head = elements_before_line(frame_, leader, position);
     const Value aligned = minimum(share_.column_begin + head, share_.column_end);
     sweep_masked(frame_, share_.column_begin, aligned, body);
     sweep(frame_, aligned, share_.column_end, body);

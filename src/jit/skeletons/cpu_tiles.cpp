@@ -1,4 +1,4 @@
-// Transposes square blocks in registers, by rounds of interleaving.
+// Transposes square blocks in registers, first within chunks of 16 bytes, and then the chunks themselves.
 #include "jit/skeletons/cpu_tiles.hpp"
 
 #include <algorithm>
@@ -8,22 +8,43 @@
 namespace accy::jit {
 namespace {
 
-Value interleave(Value a, Value b, int half) {
+/// Shuffles are quickest within chunks of this many bytes, or of whole ones.
+constexpr int chunk_bytes = 16;
+
+/// The low or the high halves of each chunk of `a` and `b`, in turn.
+Value interleave(Value a, Value b, int chunk, int half) {
   const int lanes = a.lanes();
   std::vector<std::uint8_t> selection(lanes);
-  for (int lane = 0; lane < lanes; ++lane) selection[lane] = half * lanes / 2 + lane / 2 + lane % 2 * lanes;
+  for (int lane = 0; lane < lanes; ++lane)
+    selection[lane] = lane / chunk * chunk + half * chunk / 2 + lane % chunk / 2 + lane % 2 * lanes;
+  return a.builder->shuffle(a, b, std::move(selection));
+}
+
+/// The even or the odd chunks of a-then-b.
+Value every_other_chunk(Value a, Value b, int chunk, int first) {
+  std::vector<std::uint8_t> selection(a.lanes());
+  for (int lane = 0; lane < a.lanes(); ++lane) selection[lane] = (lane / chunk * 2 + first) * chunk + lane % chunk;
   return a.builder->shuffle(a, b, std::move(selection));
 }
 
 }  // namespace
 
 std::vector<Value> transposed(std::vector<Value> block) {
-  const std::size_t side = block.size();
-  for (std::size_t round = 1; round < side; round *= 2) {
-    std::vector<Value> next;
-    next.reserve(side);
-    for (std::size_t k = 0; k < side; ++k) next.push_back(interleave(block[k / 2], block[k / 2 + side / 2], k % 2));
-    block = std::move(next);
+  const auto side = static_cast<int>(block.size());
+  const int chunk = std::min(chunk_bytes / size_of(block.front().element()), side);
+  const int chunks = side / chunk;
+  std::vector<Value> next(side);
+  for (int round = 1; round < chunk; round *= 2, block.swap(next)) {
+    for (int k = 0; k < side; ++k) {
+      const int from = k / chunk * chunk + k % chunk / 2;
+      next[k] = interleave(block[from], block[from + chunk / 2], chunk, k % 2);
+    }
+  }
+  for (int round = 1; round < chunks; round *= 2, block.swap(next)) {
+    for (int k = 0; k < side; ++k) {
+      const int from = k % (side / 2) / chunk * 2 * chunk + k % chunk;
+      next[k] = every_other_chunk(block[from], block[from + chunk], chunk, k / (side / 2));
+    }
   }
   return block;
 }

@@ -77,7 +77,7 @@ void WriteBuffer::flush(const Slot& slot, Value rows) const {
       builder.if_(begin < end, [&] { copy(begin, frame_.first_lanes(end - begin, lanes), {}); });
     };
     const Value count = together * columns_;
-    const Value head = minimum(elements_before_alignment(frame_, store, target), count);
+    const Value head = minimum(elements_before_line(frame_, store, target), count);
     const Value tail = head + ((count - head) & -lanes);
     copy_part(frame_.index(0), head);
     builder.for_(head, tail, lanes, [&](Value first) { copy(first, {}, {store.alignment, true}); });
@@ -85,10 +85,10 @@ void WriteBuffer::flush(const Slot& slot, Value rows) const {
   });
 }
 
-Value elements_before_alignment(Frame& frame, const Store& store, Value position) {
+Value elements_before_line(Frame& frame, const Store& store, Value position) {
   const int element = size_of(frame.stage.views[store.view].dtype);
   const Value address = frame.builder.argument(DType::i64, store.view) + position * element;
-  return frame.builder.unchecked(ir::Op::divide, -address & (store.alignment - 1), frame.index(element));
+  return frame.builder.unchecked(ir::Op::divide, -address & (cache_line - 1), frame.index(element));
 }
 
 }  // namespace accy::jit

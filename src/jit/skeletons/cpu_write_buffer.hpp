@@ -41,7 +41,7 @@ class WriteBuffer {
   Value first_row_;  ///< Of the current run.
 };
 
-/// The elements between a position of a store's view and the next one that has the store's alignment.
-Value elements_before_alignment(Frame& frame, const Store& store, Value position);
+/// The elements between a position of a store's view and the next one that starts a cache line.
+Value elements_before_line(Frame& frame, const Store& store, Value position);
 
 }  // namespace accy::jit
