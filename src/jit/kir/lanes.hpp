@@ -21,4 +21,15 @@ inline Value half_of(Value vector, int which) {
   return vector.builder->shuffle(vector, vector, lanes_from(which * half, half));
 }
 
+/// The scalar `count` of a mask that is `iota < count`, if it is one.
+inline Value count_of(Value mask) {
+  Builder& builder = *mask.builder;
+  const Instruction& comparison = builder[mask];
+  if (comparison.kind != Kind::compute || comparison.op != Op::less) return {};
+  const Value bound{&builder, comparison.operands[1]};
+  const bool is_uniform = builder[bound].kind == Kind::splat || bound.constant();
+  return is_uniform && builder[{&builder, comparison.operands[0]}].kind == Kind::iota ? builder.extract(bound, 0)
+                                                                                      : Value{};
+}
+
 }  // namespace accy::kir

@@ -100,6 +100,11 @@ class Scheduler {
     return load != nullptr && load->dtype == launch_.stage[product_.sum].dtype;
   }
 
+  [[nodiscard]] bool is_gathered(const Factor& factor) const {
+    const Term* load = plain_load(launch_.stage, factor);
+    return load != nullptr && std::abs(launch_.stage.factor(load->operands[0], column_axis).value) > 1;
+  }
+
   [[nodiscard]] bool is_shallow() const {
     const Stage& stage = launch_.stage;
     int cost = 0;
@@ -190,7 +195,8 @@ class Scheduler {
     schedule_.lanes = std::max(power_above(columns_, lanes_), 2);
     product_.left.packed = !is_plain(product_.left);
     product_.right.packed = product_.right.along_depth || (rows_ > few_rows && product_.run_length != Size{0}) ||
-                            rows_ > (is_plain(product_.right) ? 4 : 1) * few_rows;
+                            rows_ > (is_plain(product_.right) ? 4 : 1) * few_rows ||
+                            (rows_ > most_rows_in_place && is_gathered(product_.right));
     if (!product_.right.packed) product_.run_length = {0};
     const int widest = sums_ == 24 || rows_ <= 2 ? 4 : 3;
     const int beside_rows = sums_ / even_rows(std::min(most_rows_in_place, sums_ / 2));

@@ -2,6 +2,7 @@
 // in scratch memory and takes a few columns at a time, so that memory is read in a few long runs.
 #include <algorithm>
 
+#include "jit/schedule/axes.hpp"
 #include "jit/schedule/devices.hpp"
 #include "jit/skeletons/reducer.hpp"
 #include "jit/skeletons/skeletons.hpp"
@@ -10,14 +11,9 @@
 namespace accy::jit {
 namespace {
 
-/// As many runs as the hardware prefetchers follow well. Where no array spans both rows and columns, as between all
-/// pairs of two lists, there are no runs, and only the rounding error limits them.
-int columns_at_a_time(const Stage& stage) {
-  const auto spans_both = [](const Term& term) {
-    return term.kind == TermKind::position && has_axis(term.axes, row_axis) && has_axis(term.axes, column_axis);
-  };
-  return std::ranges::any_of(stage.terms, spans_both) ? 8 : longest_plain_sum;
-}
+/// As many runs as the hardware prefetchers follow well. All pairs of two lists have no runs, so only the rounding
+/// error limits them.
+int columns_at_a_time(const Stage& stage) { return takes_all_pairs(stage) ? longest_plain_sum : 8; }
 
 /// The running total of one reduction for each row of the block.
 struct Totals : PartialArray {

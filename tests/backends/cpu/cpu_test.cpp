@@ -16,6 +16,7 @@
 #include "backends/cpu/compiler.hpp"
 #include "backends/errors.hpp"
 #include "backends/support.hpp"
+#include "jit/skeletons/cpu_tiles.hpp"
 
 namespace accy::test {
 namespace {
@@ -306,6 +307,33 @@ TEST(Cpu, UnmapsCodeThatIsDestroyed) {
   EXPECT_GT(anonymous_code_regions(), before);
   code.reset();
   EXPECT_EQ(anonymous_code_regions(), before);
+}
+
+template <class T>
+void expect_transposes(DType type, int side) {
+  Kernel kernel{.name = "transpose"};
+  Builder builder(kernel);
+  const kir::MemoryId data = builder.declare({.element = type});
+  std::vector<Value> rows(side);
+  for (int row = 0; row < side; ++row) rows[row] = builder.load(data, builder.group_id() + row * side, side);
+  rows = jit::transposed(std::move(rows));
+  for (int row = 0; row < side; ++row) builder.store(data, builder.group_id() + row * side, rows[row]);
+
+  std::vector<T> square(static_cast<std::size_t>(side) * side);
+  std::iota(square.begin(), square.end(), T{0});
+  run(host(), kernel, 1, {word(square.data())});
+  for (int k = 0; k < side * side; ++k)
+    ASSERT_EQ(square[k], k % side * side + k / side) << sizeof(T) << " bytes, side " << side << ", element " << k;
+}
+
+// A host's own kernels meet only the sides that suit its vectors.
+TEST(Cpu, TransposesSquaresForEveryVectorWidth) {
+  for (const int side : {2, 4, 8, 16}) {
+    expect_transposes<std::uint8_t>(DType::u8, side);
+    expect_transposes<std::int16_t>(DType::i16, side);
+    expect_transposes<std::int32_t>(DType::i32, side);
+    expect_transposes<std::int64_t>(DType::i64, side);
+  }
 }
 
 #ifdef __x86_64__

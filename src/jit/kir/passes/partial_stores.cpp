@@ -7,17 +7,6 @@
 namespace accy::kir {
 namespace {
 
-/// The scalar `count` of a mask that is `iota < count`, if it is one.
-Value count_of(Value mask) {
-  Builder& builder = *mask.builder;
-  const Instruction& comparison = builder[mask];
-  if (comparison.kind != Kind::compute || comparison.op != Op::less) return {};
-  const Value bound{&builder, comparison.operands[1]};
-  const bool is_uniform = builder[bound].kind == Kind::splat || bound.constant();
-  return is_uniform && builder[{&builder, comparison.operands[0]}].kind == Kind::iota ? builder.extract(bound, 0)
-                                                                                      : Value{};
-}
-
 /// `count` is less than the lanes, and not negative.
 void store_pieces(MemoryId memory, Value place, Value rest, Value count) {
   Builder& builder = *place.builder;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "jit/kir/lanes.hpp"
 #include "jit/kir/passes/passes.hpp"
 #include "jit/kir/rewrite.hpp"
 
@@ -53,6 +54,22 @@ Value load_every(MemoryId memory, Value first, int step, int lanes) {
   return result;
 }
 
+/// Under a mask of the first lanes, the others read the last of those again.
+Value load_first_lanes(const Instruction& gather, Value first, Value step, Value mask) {
+  Builder& builder = *first.builder;
+  const Value last = builder.cast(count_of(mask), DType::i64) - 1;
+  const Value zeros = builder.constant(gather.type, 0);
+  const Local result = builder.local(zeros);
+  builder.if_(last >= 0, [&] {
+    std::vector<Value> elements;
+    elements.reserve(gather.type.lanes);
+    for (int lane = 0; lane < gather.type.lanes; ++lane)
+      elements.push_back(builder.load(gather.memory, first + minimum(last, lane) * step));
+    result.set(where(mask, builder.pack(elements), zeros));
+  });
+  return result.get();
+}
+
 Value replace(Site& site, const Machine& machine) {
   Builder& builder = site.builder;
   const Instruction& access = site.instruction;
@@ -61,6 +78,8 @@ Value replace(Site& site, const Machine& machine) {
   const int lanes = access.type.lanes;
   const Value step = builder.cast(places->step, DType::i64);
   Value place = builder.cast(places->first, DType::i64);
+  if (access.kind == Kind::gather && access.operands.size() == 2)
+    return count_of(site.operand(1)) ? load_first_lanes(access, place, step, site.operand(1)) : site.keep();
   if (const Bits known = step.constant().value_or(0);
       access.kind == Kind::gather && known >= 2 && known <= widest_shuffled_stride && lanes >= 4) {
     return load_every(access.memory, place, static_cast<int>(known), lanes);
@@ -80,8 +99,8 @@ Value replace(Site& site, const Machine& machine) {
 }  // namespace
 
 void lower_strided_accesses(Kernel& kernel, const Machine& machine) {
-  const auto selects = [](const Instruction& access) {
-    return (access.kind == Kind::gather && access.operands.size() == 1) ||
+  const auto selects = [&](const Instruction& access) {
+    return (access.kind == Kind::gather && (access.operands.size() == 1 || !machine.dialect.gathers)) ||
            (access.kind == Kind::scatter && access.operands.size() == 2);
   };
   rewrite(kernel, selects, [&](Site& site) { return replace(site, machine); });
