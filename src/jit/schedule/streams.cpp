@@ -153,7 +153,8 @@ void choose_streaming(Launch& launch, const ScheduleContext& context) {
         stage.factor(store.position, schedule.vector_axis()) != Size{1}) {
       continue;
     }
-    if (&store == &first && store.alignment < cache_line && schedule.skeleton == Skeleton::cpu_rows) {
+    if (&store == &first && store.alignment < cache_line && schedule.skeleton == Skeleton::cpu_rows &&
+        schedule.lanes > 1) {
       const std::int64_t row = stage.axes[column_axis].extent.value * size_of(view.dtype);
       if (row <= longest_buffered_row && can_be_buffered(launch, store)) {
         schedule.buffered = true;

@@ -30,6 +30,14 @@ TEST_P(Findings, AStreamedStoreWhoseRowsAreNotOneRun) {
   EXPECT_TRUE(matches(test));
 }
 
+TEST_P(Findings, AStreamedStoreTunedToOneLane) {
+  for (const std::int64_t columns : {63, 819}) {
+    Case test = plain_case([](In<int, 2> a, In<int, 1> b) { return a + b; }, {{2, columns}, {columns}});
+    test.setting.tuning = {.lanes = 1, .streaming = true};
+    EXPECT_TRUE(matches(test));
+  }
+}
+
 TEST_P(Findings, AGroupKernelTunedToOneLane) {
   Case test = plain_case([](Group<3, 5> g, Out<int, 2> y) { y.at(g.local_id(1), g.local_id(0)) = 7; }, {{5, 3}});
   test.scalars = {1, 1, 1};
