@@ -115,9 +115,11 @@ void buffer_stencil(Launch& launch, const ScheduleContext& context) {
   }
 }
 
-/// A light loop over long rows keeps many loads in flight, and requests beside those only compete with the hardware's.
-bool streams_by_itself(const Launch& launch) {
+/// Whether requests would only compete with the hardware's own. A light loop over long rows keeps many loads in flight.
+/// Narrow vectors leave time to follow a stencil's several rows, whose lines early ones would push out of the cache.
+bool streams_by_itself(const Launch& launch, const DeviceProfile& profile) {
   const Schedule& schedule = launch.schedule;
+  if (schedule.interior) return schedule.interior->rows > 1 && profile.vector_bytes < cache_line;
   if (schedule.skeleton != Skeleton::cpu_rows || schedule.resident || !schedule.transposed.empty()) return false;
   const Work work = measure(launch.stage);
   return launch.stage.axes[column_axis].extent.value * work.widest_access >= shortest_followed_row &&
@@ -181,7 +183,7 @@ void choose_fetched(Launch& launch, const DeviceProfile& profile) {
   Schedule& schedule = launch.schedule;
   const bool scans_rows = schedule.skeleton == Skeleton::cpu_scan && !schedule.across;
   if (schedule.skeleton != Skeleton::cpu_rows && schedule.skeleton != Skeleton::cpu_stencil && !scans_rows) return;
-  if (!scans_rows && streams_by_itself(launch)) return;
+  if (streams_by_itself(launch, profile)) return;
   const auto repays = [&](TermId position, const View& view) -> std::optional<Walk> {
     const double bytes = points_of(stage, stage[position].axes) * size_of(view.dtype);
     if (view.tile_elements != 0 || !may_be_far(bytes, profile)) return std::nullopt;

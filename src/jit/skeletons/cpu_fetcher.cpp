@@ -8,9 +8,6 @@ namespace {
 
 /// In elements: enough to cover the latency of memory.
 constexpr int lead = 2048;
-/// Where rows lie a multiple of a page apart, those in use fill one set of the first-level cache. What is fetched must
-/// go to another.
-constexpr int stagger = 512;
 /// Looking along a shorter row would mostly look past its end.
 constexpr int shortest_long_row = 4 * lead;
 
@@ -27,8 +24,7 @@ Fetcher::Fetcher(Frame& frame, const Scope& group, const Share& share, int rows_
   const Value looks_along =
       (columns >= shortest_long_row) | (frame.size(frame.schedule.rows_per_group) <= rows_of_step);
   rows_ahead_ = where(looks_along, frame.index(0), rows_ahead_);
-  columns_ahead_ =
-      where(looks_along, frame.index(lead + stagger), where(columns >= 2 * stagger, frame.index(stagger), 0));
+  columns_ahead_ = where(looks_along, frame.index(lead), 0);
 }
 
 void Fetcher::fetch_all(Value row, const Step& step) const {
