@@ -16,9 +16,16 @@ namespace accy::backends::cpu {
 namespace {
 
 constexpr std::size_t alignment = 256;
+constexpr std::size_t page = 4096;
 constexpr std::size_t huge_page = 2 << 20;
 
 std::size_t round_up(std::size_t bytes, std::size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+/// Large arrays start near the start of a page. A buffer that did too would fall in the same sets of the first-level
+/// cache as the rows that are read into it, which can double a kernel's time.
+std::byte* first_middle_of_page(const Block& block) {
+  return block.data() + (page / 2 - reinterpret_cast<std::uintptr_t>(block.data())) % page;
+}
 
 }  // namespace
 
@@ -62,14 +69,14 @@ std::byte* thread_scratch(std::size_t bytes) {
     return created;
   }();
   auto* block = static_cast<Block*>(pthread_getspecific(key));
-  if (block != nullptr && block->size() >= bytes) return block->data();
-  auto* const larger = new Block(std::bit_ceil(bytes));
+  if (block != nullptr && block->size() >= bytes + page) return first_middle_of_page(*block);
+  auto* const larger = new Block(std::bit_ceil(bytes) + page);
   if (pthread_setspecific(key, larger) != 0) {
     delete larger;
     detail::fail(ErrorCode::out_of_memory, "the thread has no room to record its working memory");
   }
   delete block;
-  return larger->data();
+  return first_middle_of_page(*larger);
 }
 
 }  // namespace accy::backends::cpu
