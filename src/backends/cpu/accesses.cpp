@@ -7,6 +7,8 @@
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 
+#include "backends/cpu/memory.hpp"
+
 namespace accy::backends::cpu {
 namespace {
 
@@ -17,7 +19,6 @@ using kir::Op;
 using llvm::BasicBlock;
 using llvm::Value;
 
-constexpr int smallest_page = 4096;
 constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
 
 llvm::AtomicRMWInst::BinOp atomic_operation(Op op, DType type) {

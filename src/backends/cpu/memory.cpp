@@ -16,7 +16,6 @@ namespace accy::backends::cpu {
 namespace {
 
 constexpr std::size_t alignment = 256;
-constexpr std::size_t page = 4096;
 constexpr std::size_t huge_page = 2 << 20;
 
 std::size_t round_up(std::size_t bytes, std::size_t unit) { return (bytes + unit - 1) / unit * unit; }
@@ -24,7 +23,7 @@ std::size_t round_up(std::size_t bytes, std::size_t unit) { return (bytes + unit
 /// Large arrays start near the start of a page. A buffer that did too would fall in the same sets of the first-level
 /// cache as the rows that are read into it, which can double a kernel's time.
 std::byte* first_middle_of_page(const Block& block) {
-  return block.data() + (page / 2 - reinterpret_cast<std::uintptr_t>(block.data())) % page;
+  return block.data() + (smallest_page / 2 - reinterpret_cast<std::uintptr_t>(block.data())) % smallest_page;
 }
 
 }  // namespace
@@ -69,8 +68,8 @@ std::byte* thread_scratch(std::size_t bytes) {
     return created;
   }();
   auto* block = static_cast<Block*>(pthread_getspecific(key));
-  if (block != nullptr && block->size() >= bytes + page) return first_middle_of_page(*block);
-  auto* const larger = new Block(std::bit_ceil(bytes) + page);
+  if (block != nullptr && block->size() >= bytes + smallest_page) return first_middle_of_page(*block);
+  auto* const larger = new Block(std::bit_ceil(bytes) + smallest_page);
   if (pthread_setspecific(key, larger) != 0) {
     delete larger;
     detail::fail(ErrorCode::out_of_memory, "the thread has no room to record its working memory");

@@ -5,6 +5,8 @@
 
 namespace accy::backends::cpu {
 
+inline constexpr std::size_t smallest_page = 4096;
+
 /// Aligned to 256 bytes, or null when there is no memory.
 std::byte* allocate(std::size_t bytes);
 void release(std::byte* data, std::size_t bytes);

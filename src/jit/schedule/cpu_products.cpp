@@ -69,13 +69,12 @@ class Scheduler {
     find_runs();
     const std::int64_t splits = rows_ > few_rows && columns_ > std::int64_t{4} * lanes_ ? fit_packed() : fit_streams();
     product_.shallow = is_shallow() && !product_.dots && depth_ <= product_.tile.depth;
+    product_.single = product_.shallow && rows_ <= product_.part.rows && columns_ <= product_.part.columns;
     std::vector<Launch> launches = finish_product(
         launch_, std::max(splits, divide_up(depth_, most_blocks * product_.tile.depth)), context_, temporaries);
-    Product& product = launches.front().schedule.product.value();
-    product.single =
-        product.shallow && launches.size() == 1 && rows_ <= product.part.rows && columns_ <= product.part.columns;
     const std::int64_t tiles = launches.front().groups();
     if (tiles > worthwhile_tasks_ && cycles_ < shortest_tile * static_cast<double>(tiles)) {
+      Product& product = launches.front().schedule.product.value();
       product.tiles = {tiles, false};
       product.groups = {worthwhile_tasks_, false};
     }

@@ -165,7 +165,7 @@ struct Schedule {
   bool ragged = true;        ///< The length may not be a whole number of vectors, or of steps if it is one step.
   bool compensated = false;  ///< Sums are so long that the running total carries its rounding error.
   bool narrow = false;       ///< Positions fit in 32 bits.
-  bool peeled = false;       ///< Rows start with a short vector, so that the first store is aligned after it.
+  bool peeled = false;       ///< Rows start with masked vectors, up to where the first store reaches a cache line.
   bool buffered = false;     ///< Streaming stores collect runs of rows in scratch memory first.
   bool prefetch = false;     ///< The operands outgrow the caches, so a skeleton fetches them in its own way.
   bool backwards = false;    ///< The first group of a map takes its last piece, which is still in the cache.

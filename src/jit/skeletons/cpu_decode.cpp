@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "jit/kir/lanes.hpp"
 #include "jit/schedule/products.hpp"
 #include "jit/skeletons/attention.hpp"
 #include "jit/skeletons/skeletons.hpp"
@@ -9,25 +10,10 @@
 namespace accy::jit {
 namespace {
 
-/// The even or the odd lanes of two vectors.
-Value alternate(Value a, Value b, int first) {
-  std::vector<std::uint8_t> selection(a.lanes());
-  for (int lane = 0; lane < a.lanes(); ++lane) selection[lane] = 2 * lane + first;
-  return a.builder->shuffle(a, b, std::move(selection));
-}
-
-/// From as many vectors as each has lanes, the vector of their sums.
-Value sum_each(std::vector<Value> vectors) {
-  for (; vectors.size() > 1; vectors.resize(vectors.size() / 2)) {
-    for (std::size_t k = 0; k < vectors.size(); k += 2)
-      vectors[k / 2] = alternate(vectors[k], vectors[k + 1], 0) + alternate(vectors[k], vectors[k + 1], 1);
-  }
-  return vectors.front();
-}
-
 Value across_lanes(Value vector, const std::function<Value(Value, Value)>& combine) {
-  for (int left = vector.lanes(); left > 1; left /= 2)
-    vector = combine(alternate(vector, vector, 0), alternate(vector, vector, 1));
+  const int lanes = vector.lanes();
+  for (int left = lanes; left > 1; left /= 2)
+    vector = combine(kir::every_other(vector, vector, 0, lanes), kir::every_other(vector, vector, 1, lanes));
   return vector.builder->extract(vector, 0);
 }
 
@@ -100,7 +86,7 @@ class CpuDecode {
     });
     std::vector<Value> dots(lanes_);
     std::ranges::transform(sums, dots.begin(), &kir::Local::get);
-    return sum_each(std::move(dots));
+    return kir::add_lanes(std::move(dots));
   }
 
   /// Stores the scores of a block, and gives the greatest.

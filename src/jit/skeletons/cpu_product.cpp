@@ -2,6 +2,7 @@
 // in the second-level cache while strips of the left factor pass by. The innermost loop keeps one part of a strip's
 // sums in registers. Totals wait in scratch memory, and the epilogue takes each strip as soon as it is complete.
 // A shallow product has no totals: its parts go from the registers to the result.
+#include "jit/kir/lanes.hpp"
 #include "jit/skeletons/cpu_panels.hpp"
 #include "jit/skeletons/products.hpp"
 #include "jit/skeletons/skeletons.hpp"
@@ -12,28 +13,6 @@ namespace {
 
 Value multiply_add(Value a, Value b, Value sum) {
   return is_float(sum.element()) ? sum.builder->compute(ir::Op::fma, {a, b, sum}, Math::fast) : a * b + sum;
-}
-
-/// The sums of neighbouring lanes of a-then-b, of which the first `lanes` are wanted.
-Value add_pairs(Value a, Value b, int lanes) {
-  const auto every_other = [&](int first) {
-    std::vector<std::uint8_t> selection(lanes);
-    for (int lane = 0; lane < lanes; ++lane) selection[lane] = 2 * lane + first;
-    return a.builder->shuffle(a, b, std::move(selection));
-  };
-  return every_other(0) + every_other(1);
-}
-
-/// One lane for each vector, which holds the sum of its lanes.
-Value add_lanes(std::vector<Value> vectors) {
-  const auto count = static_cast<int>(vectors.size());
-  for (std::size_t left = vectors.size() / 2; left > 0; left /= 2) {
-    for (std::size_t k = 0; k < left; ++k)
-      vectors[k] = add_pairs(vectors[2 * k], vectors[2 * k + 1], vectors[0].lanes());
-  }
-  Value sums = vectors[0];
-  while (sums.lanes() > count) sums = add_pairs(sums, sums, sums.lanes() / 2);
-  return sums;
 }
 
 /// The running sums of one part, by rows.
@@ -214,7 +193,7 @@ class Task {
     const Value middle = length & -lanes;
     builder_.for_(frame_.index(0), middle, lanes, [&](Value k) { step(k, {}); });
     builder_.if_(middle < length, [&] { step(middle, frame_.first_lanes(length - middle, lanes)); });
-    add_to_totals(pass, rows, corner, [&](int row) { return std::vector{add_lanes(sums.row(row))}; });
+    add_to_totals(pass, rows, corner, [&](int row) { return std::vector{kir::add_lanes(sums.row(row))}; });
   }
 
   void add_to_totals(const Pass& pass, int rows, Value corner, const std::function<std::vector<Value>(int)>& sums_of) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "jit/kir/lanes.hpp"
 #include "jit/skeletons/sweep.hpp"
 
 namespace accy::jit {
@@ -17,13 +18,6 @@ Value interleave(Value a, Value b, int chunk, int half) {
   std::vector<std::uint8_t> selection(lanes);
   for (int lane = 0; lane < lanes; ++lane)
     selection[lane] = lane / chunk * chunk + half * chunk / 2 + lane % chunk / 2 + lane % 2 * lanes;
-  return a.builder->shuffle(a, b, std::move(selection));
-}
-
-/// The even or the odd chunks of a-then-b.
-Value every_other_chunk(Value a, Value b, int chunk, int first) {
-  std::vector<std::uint8_t> selection(a.lanes());
-  for (int lane = 0; lane < a.lanes(); ++lane) selection[lane] = (lane / chunk * 2 + first) * chunk + lane % chunk;
   return a.builder->shuffle(a, b, std::move(selection));
 }
 
@@ -43,7 +37,7 @@ std::vector<Value> transposed(std::vector<Value> block) {
   for (int round = 1; round < chunks; round *= 2, block.swap(next)) {
     for (int k = 0; k < side; ++k) {
       const int from = k % (side / 2) / chunk * 2 * chunk + k % chunk;
-      next[k] = every_other_chunk(block[from], block[from + chunk], chunk, k / (side / 2));
+      next[k] = kir::every_other(block[from], block[from + chunk], k / (side / 2), side, chunk);
     }
   }
   return block;

@@ -54,10 +54,10 @@ Value load_every(MemoryId memory, Value first, int step, int lanes) {
   return result;
 }
 
-/// Under a mask of the first lanes, the others read the last of those again.
-Value load_first_lanes(const Instruction& gather, Value first, Value step, Value mask) {
+/// Under a mask of the first `count` lanes, the others read the last of those again.
+Value load_first_lanes(const Instruction& gather, Value first, Value step, Value mask, Value count) {
   Builder& builder = *first.builder;
-  const Value last = builder.cast(count_of(mask), DType::i64) - 1;
+  const Value last = builder.cast(count, DType::i64) - 1;
   const Value zeros = builder.constant(gather.type, 0);
   const Local result = builder.local(zeros);
   builder.if_(last >= 0, [&] {
@@ -78,8 +78,10 @@ Value replace(Site& site, const Machine& machine) {
   const int lanes = access.type.lanes;
   const Value step = builder.cast(places->step, DType::i64);
   Value place = builder.cast(places->first, DType::i64);
-  if (access.kind == Kind::gather && access.operands.size() == 2)
-    return count_of(site.operand(1)) ? load_first_lanes(access, place, step, site.operand(1)) : site.keep();
+  if (access.kind == Kind::gather && access.operands.size() == 2) {
+    const Value count = count_of(site.operand(1));
+    return count ? load_first_lanes(access, place, step, site.operand(1), count) : site.keep();
+  }
   if (const Bits known = step.constant().value_or(0);
       access.kind == Kind::gather && known >= 2 && known <= widest_shuffled_stride && lanes >= 4) {
     return load_every(access.memory, place, static_cast<int>(known), lanes);
