@@ -49,7 +49,7 @@ std::string show_launches(const std::vector<Launch>& launches, bool with_terms) 
     const Launch& launch = launches[k];
     const Work work = measure(launch.stage);
     const auto extent = [&](std::size_t axis) { return launch.stage.axes[axis].extent.value; };
-    const int phases = launch.stage.phase_count();
+    const int phases = launch.schedule.skeleton == Skeleton::gpu_relay ? 1 : launch.stage.phase_count();
     out += text("  launch ", k + 1, ": ", extent(batch_axis) * extent(row_axis), " x ", extent(column_axis),
                 " points in ", show_groups(launch.groups()),
                 phases == 0 ? "" : text(", reduced in ", phases, phases == 1 ? " pass" : " passes"), "\n    ",

@@ -77,7 +77,7 @@ class Translator {
       case Kind::tiles_end: return {asm_.finish("wgmma.commit_group.sync.aligned;")};
       case Kind::tiles_wait: return {Assembly().finish("wgmma.wait_group.sync.aligned ", payload, ';'), pin()};
       default: {
-        const bool grows = payload * kernel_.threads > 65536;
+        const bool grows = payload * kernel_.threads * kernel_.resident_groups > 65536;
         return {asm_.finish("setmaxnreg.", grows ? "inc" : "dec", ".sync.aligned.u32 ", payload, ';')};
       }
     }

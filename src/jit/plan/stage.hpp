@@ -33,7 +33,7 @@ enum class TermKind : std::uint8_t {
   compute,   ///< The elementwise `op` of the operands.
   load,      ///< (position[, guard]); payload: the view. Where the guard is false it is 0, and touches nothing.
   /// (element[, its position]) combined over all reduced axes by `op`, which is `add`, `multiply`, `maximum`,
-  /// `minimum`, `bit_and`, `bit_or`, `argmax` or `argmin`. payload: 0 or `on_tensor_cores`.
+  /// `minimum`, `bit_and`, `bit_or`, `argmax` or `argmin`. payload: 0, `on_tensor_cores` or `over_pieces`.
   reduce,
   /// (index, extent): an index into an axis, brought into range as the payload's `Bound` says; 0 if the axis is empty.
   /// The index is a position or any i64.
@@ -55,6 +55,9 @@ enum class TermKind : std::uint8_t {
 
 /// Marks a sum of products for which extraction chose the tensor cores.
 inline constexpr std::uint64_t on_tensor_cores = 1;
+/// Marks a reduction of a relay that runs over the pieces of a row. Its element is made from the stage's other
+/// reductions, each of which covers one piece.
+inline constexpr std::uint64_t over_pieces = 2;
 
 enum class Bound : std::uint8_t {
   /// It is known to be in range, and the extent may be absent. The term keeps the index whole, so that its neighbours

@@ -73,6 +73,18 @@ int lanes_within_quotients(const Stage& stage, std::size_t axis, int lanes) {
   return lanes;
 }
 
+bool is_run(const Stage& stage, const Term& load) {
+  const TermId position = load.operands[0];
+  return load.operands[1] == no_term && load.levels == 0 && stage.is_direct(position) &&
+         stage.factor(position, column_axis) == Size{1} && stage.factor(position, row_axis) == Size{0} &&
+         !has_axis(stage.uneven_axes(position), column_axis);
+}
+
+int run_alignment(const Stage& stage, const Term& load, int run) {
+  return is_run(stage, load) ? alignment_along(stage, stage.views[load.payload], load.operands[0], column_axis, run)
+                             : 0;
+}
+
 void describe_accesses(Launch& launch, const ScheduleContext& context) {
   Stage& stage = launch.stage;
   Schedule& schedule = launch.schedule;
@@ -97,6 +109,7 @@ void describe_accesses(Launch& launch, const ScheduleContext& context) {
     const bool transposed = std::ranges::count(schedule.transposed, id) != 0;
     term.alignment =
         alignment_along(stage, stage.views[term.payload], term.operands[0], transposed ? row_axis : axis, lanes);
+    if (schedule.depth != 0) term.alignment = std::max(term.alignment, run_alignment(stage, term, schedule.depth));
   }
   for (Store& store : stage.stores) {
     // A core asks only whether its runs start with a cache line, and so can stream.

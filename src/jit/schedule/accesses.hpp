@@ -14,4 +14,9 @@ bool divides_axis(const Stage& stage, const Term& term, std::size_t axis);
 /// The widest vector, up to `lanes`, within which no quotient of the axis changes.
 int lanes_within_quotients(const Stage& stage, std::size_t axis, int lanes);
 
+/// Whether a load is contiguous along the columns, and does not step from row to row.
+bool is_run(const Stage& stage, const Term& load);
+/// Of `run` columns of such a load, and 0 for any other.
+int run_alignment(const Stage& stage, const Term& load, int run);
+
 }  // namespace accy::jit

@@ -22,4 +22,10 @@ std::vector<Launch> finish_attention(Launch launch, std::int64_t splits, const S
 
 std::vector<Launch> schedule_attention(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries);
 
+/// The elements that a thread of `gpu_attention` reads from shared memory at once. Rows are padded by as many, which
+/// spreads the banks.
+inline constexpr int attention_run = 4;
+/// Of the shared memory in which that skeleton keeps queries, keys and values.
+int operand_elements(const Schedule& schedule);
+
 }  // namespace accy::jit

@@ -120,8 +120,11 @@ bool tile_for_decoding(Launch& launch, const Sizes& sizes, const ScheduleContext
   schedule.threads =
       std::max(profile.subgroup_size, tuned_or(context.tuning.threads, most_threads, std::min(most_threads, 256)));
   schedule.ragged = product.features != sizes.features || columns != sizes.columns;
-  schedule.unroll =
-      tuned_or(context.tuning.unroll, 8, std::max(product.features, columns) * sizes.operand_bytes > 16 * team ? 2 : 4);
+  const bool is_wide = std::max(product.features, columns) * sizes.operand_bytes > 16 * team;
+  // One query leaves registers for more keys on their way. That helps where long caches are too few to fill the device.
+  const std::int64_t steps = sizes.batches * sizes.keys * team / (8 * schedule.threads);
+  const bool is_long = sizes.rows == 1 && sizes.batches < profile.compute_units && steps >= 2 * profile.compute_units;
+  schedule.unroll = tuned_or(context.tuning.unroll, 8, is_wide ? 2 : is_long ? 8 : 4);
   product.part = {power_above(sizes.rows, most_decoded_rows), columns, schedule.unroll};
   product.tile = {product.part.rows, columns, schedule.threads / team * schedule.unroll};
   return true;
@@ -140,17 +143,35 @@ void tile_for_groups(Launch& launch, const Sizes& sizes, const ScheduleContext& 
   // A thread takes its columns in runs of four, and a last one of one or two.
   int columns = padded(sizes.columns, schedule.team, (room >= 4096 ? 8 : 4) * schedule.team);
   if (columns / schedule.team % 4 == 3) columns += schedule.team;
-  // A driver that runs on the CPU takes seconds to compile the longer code of a taller part.
-  const std::int64_t rows_to_fill =
-      context.profile.emulated ? 1
-                               : sizes.batches * sizes.rows / (std::int64_t{2} * slots * context.profile.compute_units);
+  if (context.profile.supports(Feature::subgroup_shuffle)) schedule.subgroup = context.profile.subgroup_size;
   const int most_rows = room >= 8192 && sizes.working_bytes == 4 ? 8 : room >= 6144 ? 4 : 2;
-  const int rows =
-      std::min(power_above(divide_up(sizes.rows, slots), most_rows), std::max(power_below(rows_to_fill, 8), 2));
+  const auto tile_for = [&](std::int64_t splits) {
+    // A driver that runs on the CPU takes seconds to compile the longer code of a taller part.
+    const std::int64_t rows_to_fill =
+        context.profile.emulated ? 1
+                                 : sizes.batches * sizes.rows * splits / (2 * slots * context.profile.compute_units);
+    const int rows =
+        std::min(power_above(divide_up(sizes.rows, slots), most_rows), std::max(power_below(rows_to_fill, 8), 2));
+    product.part = {tuned_or(context.tuning.unroll, most_rows, rows), columns / schedule.team, 4};
+    product.tile = {slots * product.part.rows, columns, product.part.depth * schedule.team};
+  };
+
+  // Queries are resident if that leaves room for enough groups to hide each other's loads. Tall parts and splits then
+  // fill a device better than low parts do.
+  constexpr int resident_groups = 3;
+  tile_for(std::clamp<std::int64_t>(sizes.keys / 256, 1, 4));
+  schedule.resident = true;
+  product.features = padded(sizes.features, 2 * attention_run, 256);
+  const int weights = product.tile.rows * (product.tile.depth + attention_run + schedule.team);
+  if (context.fit == Fit::this_layout && sizes.features <= product.features &&
+      resident_groups * (operand_elements(schedule) + weights) <= room) {
+    schedule.resident_groups = resident_groups;
+    return;
+  }
+  tile_for(1);
+  schedule.resident = false;
   const bool pads_more = round_up(sizes.features, 32) > round_up(sizes.features, 16) && sizes.features < 96;
   product.features = room >= 12288 && !pads_more ? 32 : room >= 4096 ? 16 : 8;
-  product.part = {tuned_or(context.tuning.unroll, most_rows, rows), columns / schedule.team, 4};
-  product.tile = {slots * product.part.rows, columns, product.part.depth * schedule.team};
 }
 
 /// The fewest splits with which no thread makes more turns of loops than the device allows.
@@ -159,7 +180,7 @@ std::int64_t splits_within_loop_limit(const Launch& launch, const ScheduleContex
   if (limit == 0) return 1;
   const Product& product = launch.schedule.product.value();
   const std::int64_t features = launch.stage.axes[feature_axis].extent.value;
-  const std::int64_t runs = divide_up(features, product.features) + product.tile.depth / product.features;
+  const std::int64_t runs = divide_up(features, product.features) + divide_up(product.tile.depth, product.features);
   const std::int64_t turns =
       launch.schedule.skeleton == Skeleton::gpu_decode ? 2 : runs * (product.features / 4 + 2) + 3;
   if (turns > limit) {
@@ -176,13 +197,24 @@ std::int64_t tile_for_device(Launch& launch, const Sizes& sizes, const ScheduleC
   constexpr std::int64_t least_split_bytes = 32 << 10;
   const bool decodes = tile_for_decoding(launch, sizes, context);
   if (!decodes) tile_for_groups(launch, sizes, context);
-  const int waves = context.tuning.waves_or(decodes ? 4 : 2);
+  // Half of the groups of a causal attention have little to do.
+  const int to_fill_unit = launch.schedule.resident_groups * (sizes.parts.last_key == no_term ? 1 : 2);
+  const int waves = context.tuning.waves_or(decodes ? 4 : std::max(to_fill_unit, 2));
   const std::int64_t wanted = std::int64_t{waves} * context.profile.compute_units / cover(launch);
   const std::int64_t bytes = sizes.bytes_per_batch();
-  return bytes <= most_unsplit_bytes ? 1 : std::min(wanted, bytes / least_split_bytes);
+  return bytes <= most_unsplit_bytes ? 1 : std::min(wanted, divide_up(bytes, least_split_bytes));
 }
 
 }  // namespace
+
+int operand_elements(const Schedule& schedule) {
+  const Product& product = schedule.product.value();
+  const int queries = product.tile.rows * (product.features + attention_run);
+  const int keys = product.tile.depth * (product.features + attention_run);
+  const int value_pitch = product.tile.columns + attention_run;
+  return schedule.resident ? queries + std::max(keys, product.tile.depth * value_pitch)
+                           : std::max(queries + keys, product.features * value_pitch);
+}
 
 std::vector<Launch> schedule_attention(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
   Launch launch = flatten_attention(stage, context.fit);

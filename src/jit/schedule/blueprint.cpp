@@ -53,10 +53,10 @@ void write_code(KeyWriter& write, const kir::Kernel& kernel) {
 std::string Blueprint::key() const {
   KeyWriter write;
   const Schedule& s = schedule;
-  write(s.skeleton, s.threads, s.team, s.lanes, s.unroll, s.tile, s.subgroup, s.across, s.resident, s.ragged,
-        s.compensated, s.narrow, s.peeled, s.buffered, s.prefetch, s.backwards, s.rows_per_group, s.row_blocks,
-        s.piece_length, s.pieces, row_blocks_divisor, pieces_divisor, s.transposed.size(), stage.terms.size(),
-        stage.views.size());
+  write(s.skeleton, s.threads, s.team, s.lanes, s.unroll, s.tile, s.subgroup, s.resident_groups, s.across, s.resident,
+        s.ragged, s.compensated, s.narrow, s.peeled, s.buffered, s.prefetch, s.backwards, s.rows_per_group,
+        s.row_blocks, s.piece_length, s.pieces, s.lag, row_blocks_divisor, pieces_divisor, s.transposed.size(),
+        stage.terms.size(), stage.views.size());
   for (const TermId load : s.transposed) write(load);
   write(s.fetched.size(), s.fetched_stores.size());
   for (const TermId load : s.fetched) write(load);
@@ -170,7 +170,7 @@ std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_sca
   pass_divisor(blueprint.row_blocks_divisor);
   pass_divisor(blueprint.pieces_divisor);
   for (Size* size : {&stage.axes[row_axis].extent, &stage.axes[column_axis].extent, &schedule.rows_per_group,
-                     &schedule.row_blocks, &schedule.piece_length, &schedule.pieces}) {
+                     &schedule.row_blocks, &schedule.piece_length, &schedule.pieces, &schedule.lag}) {
     pass(*size);
   }
   return {std::move(blueprint), std::move(call)};

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "jit/schedule/schedule.hpp"
+#include "jit/schedule/work.hpp"
 
 namespace accy::jit {
 
@@ -12,6 +13,8 @@ namespace accy::jit {
 Launch schedule_for_cores(const Stage& stage, const ScheduleContext& context);
 /// For many groups of threads.
 Launch schedule_for_groups(const Stage& stage, const ScheduleContext& context);
+/// Cuts the rows into pieces that fit the registers of a team. Its lanes must divide the columns.
+void make_pieces_resident(Launch& launch, const Work& work, const Tuning& tuning);
 
 /// A task shorter than this, in cycles, costs more to hand to another core than to run.
 inline constexpr double shortest_task = 8'000;

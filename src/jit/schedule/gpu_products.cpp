@@ -25,6 +25,8 @@ constexpr double read_time = 0.1;  ///< Of one thread's load, where the tensor c
 /// To start a thread of a tiled product, and to pass one sum through its epilogue.
 constexpr double thread_time = 1.8;
 constexpr double sum_time = 0.1;
+/// To address one element of a window, in multiply-adds.
+constexpr double window_work = 12;
 /// Of one line of a tile in the pipeline. One that straddles two cache lines takes twice as long.
 constexpr double line_time = 1.25;
 
@@ -42,13 +44,16 @@ struct Choice {
 constexpr Choice tiled_choices[] = {{{128, 256, 16}, {8, 16, 16}, 1, 1.0}, {{128, 128, 16}, {8, 16, 16}, 2, 0.96},
                                     {{64, 128, 32}, {8, 16, 8}, 1, 0.89},  {{64, 128, 16}, {8, 8, 8}, 1, 0.84},
                                     {{64, 64, 32}, {8, 8, 16}, 2, 0.8},    {{64, 64, 16}, {4, 4, 16}, 2, 0.65},
-                                    {{32, 32, 32}, {4, 4, 8}, 4, 0.5}};
+                                    {{32, 32, 32}, {4, 4, 8}, 4, 0.5},     {{96, 128, 16}, {12, 8, 16}, 2, 0.88},
+                                    {{64, 128, 16}, {8, 8, 16}, 3, 0.89}};
 /// For a side or a depth that would leave much of those empty. Memory sets their pace, so several groups run together.
-constexpr Choice thin_choices[] = {{{8, 128, 32}, {8, 4, 4}, 3, 0.4},    {{128, 8, 32}, {4, 8, 4}, 3, 0.4},
-                                   {{16, 128, 32}, {8, 4, 8}, 3, 0.5},   {{128, 16, 32}, {4, 8, 8}, 3, 0.5},
-                                   {{32, 128, 32}, {8, 8, 8}, 2, 0.72},  {{128, 32, 32}, {8, 8, 8}, 2, 0.72},
-                                   {{16, 256, 16}, {4, 4, 16}, 3, 0.55}, {{256, 16, 16}, {4, 4, 16}, 3, 0.55},
-                                   {{16, 16, 128}, {4, 4, 8}, 3, 0.3},   {{64, 128, 8}, {8, 4, 8}, 3, 0.7}};
+constexpr Choice thin_choices[] = {
+    {{8, 128, 32}, {8, 4, 4}, 3, 0.4},    {{128, 8, 32}, {4, 8, 4}, 3, 0.4},    {{16, 128, 32}, {8, 4, 8}, 3, 0.5},
+    {{128, 16, 32}, {4, 8, 8}, 3, 0.5},   {{32, 128, 32}, {8, 8, 8}, 2, 0.72},  {{128, 32, 32}, {8, 8, 8}, 2, 0.72},
+    {{16, 256, 16}, {4, 4, 16}, 3, 0.55}, {{256, 16, 16}, {4, 4, 16}, 3, 0.55}, {{16, 16, 128}, {4, 4, 8}, 3, 0.3},
+    {{64, 128, 8}, {8, 4, 8}, 3, 0.7},    {{16, 32, 64}, {4, 4, 8}, 3, 0.38},   {{32, 16, 64}, {4, 4, 8}, 3, 0.38},
+    {{8, 128, 64}, {8, 4, 8}, 2, 0.45},   {{128, 8, 64}, {4, 8, 8}, 2, 0.45},   {{16, 32, 128}, {4, 4, 16}, 2, 0.42},
+    {{32, 16, 128}, {4, 4, 16}, 2, 0.42}, {{32, 32, 64}, {4, 4, 16}, 3, 0.53}};
 /// For sums of eight bytes, and for an emulator, whose compiler is slow.
 constexpr Choice small_tiled_choices[] = {{{64, 64, 8}, {4, 4, 8}, 2, 1.0}, {{32, 32, 16}, {4, 4, 8}, 4, 0.7}};
 /// In fragments.
@@ -161,7 +166,7 @@ class Scheduler {
     Product& product = schedule.product.value();
     product.tile = choice.tile;
     product.part = choice.part;
-    product.resident_groups = choice.resident_groups;
+    schedule.resident_groups = choice.resident_groups;
     schedule.rows_per_group = {choice.tile.rows};
     schedule.piece_length = {choice.tile.columns};
     return schedule;
@@ -171,8 +176,11 @@ class Scheduler {
   void choose_lanes(Schedule& schedule) const {
     Product& product = schedule.product.value();
     const auto choose = [&](Factor& factor, std::size_t own, int own_length) {
-      const int most = std::min(own_length * product.tile.depth / schedule.threads,
-                                factor.along_depth ? product.tile.depth : own_length);
+      const int own_run = power_dividing(own_length, 1024);
+      const int most =
+          std::min(own_run * product.tile.depth / schedule.threads, factor.along_depth ? product.tile.depth : own_run);
+      const TermId load = main_load(stage(), factor.term);
+      factor.windowed = load != no_term && has_axis(stage().uneven_axes(stage()[load].operands[0]), depth_axis);
       choose_reading(factor, stage(), reading_of(factor, own), most,
                      schedule.skeleton == Skeleton::gpu_fragment_product && profile_.supports(Feature::async_copy));
     };
@@ -198,7 +206,9 @@ class Scheduler {
     product.buffers = 2;
     product.patch =
         power_below(std::min(elements / (slices * threads_down * tile.columns), 32 * slices / part.columns), 4);
-    offer(std::move(schedule), std::int64_t{elements} * size_of(sum_type()), scalar_rate * choice.efficiency);
+    const auto addressing = [](const Factor& factor, int uses) { return factor.windowed ? window_work / uses : 0; };
+    const double work = 1 + addressing(product.left, tile.columns) + addressing(product.right, tile.rows);
+    offer(std::move(schedule), std::int64_t{elements} * size_of(sum_type()), scalar_rate * choice.efficiency / work);
   }
 
   void offer_fragments(const Choice& choice) {
@@ -274,15 +284,18 @@ class Scheduler {
                                divide_up(extent(row_axis), candidate.schedule.rows_per_group.value) *
                                divide_up(extent(column_axis), candidate.schedule.piece_length.value);
     const std::int64_t steps = divide_up(divide_up(extent(depth_axis), splits), tile.depth);
-    const std::int64_t in_turn = divide_up(tiles * splits, profile_.compute_units / candidate.together);
-    const double sums = static_cast<double>(tile.rows) * tile.columns;
     const bool is_tiled = candidate.schedule.skeleton == Skeleton::gpu_tiled_product;
+    const int resident = candidate.schedule.resident_groups;
+    std::int64_t in_turn = divide_up(tiles * splits, profile_.compute_units / candidate.together);
+    // Groups go wherever there is room, so in the first two rounds some units are full however many are idle.
+    if (is_tiled && in_turn > 1 && in_turn < 2 * resident) in_turn = round_up(in_turn, resident);
+    const double sums = static_cast<double>(tile.rows) * tile.columns;
     // With tensor cores, filling the buffers and the epilogue take about as long as some more steps.
     const double ends = is_tiled ? thread_time * candidate.schedule.threads + sum_time * sums
                                  : 3 * product.part.depth * sums / candidate.rate;
     const double multiplying =
         static_cast<double>(in_turn) * (static_cast<double>(steps * tile.depth) * sums / candidate.rate + ends);
-    const double waiting = static_cast<double>(divide_up(in_turn, product.resident_groups) * steps) *
+    const double waiting = static_cast<double>(divide_up(in_turn, resident) * steps) *
                            (is_tiled ? staged_latency : memory_latency) / (product.buffers - 1);
     // A unit needs 256 threads to be busy.
     const double time = std::max(multiplying * (in_turn * candidate.schedule.threads < 256 ? 1.3 : 1), waiting);

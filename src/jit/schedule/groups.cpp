@@ -18,6 +18,8 @@ constexpr int shortest_split_share = 16;
 /// Enough for every lane of a few subgroups to hold one.
 constexpr int many_rows = 256;
 
+int resident_elements(const Work& work) { return most_resident_elements * 4 / std::max(work.widest_value, 4); }
+
 bool gathers(const Stage& stage) {
   return std::ranges::any_of(
       stage.terms, [&](const Term& term) { return term.kind == TermKind::load && !stage.is_direct(term.operands[0]); });
@@ -175,7 +177,7 @@ class GroupScheduler {
     const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
     const int lanes = lanes_dividing(columns);
     const std::int64_t vectors = columns / lanes;
-    const int most_elements = most_resident_elements * 4 / std::max(work_.widest_value, 4);
+    const int most_elements = resident_elements(work_);
 
     const int share = tuned_or(tuning_.unroll, 16, std::clamp(most_elements / 2 / lanes, 1, 8));
     // A team spans a cache line, unless its row is within one sector: then neighbouring threads share their lines
@@ -211,12 +213,8 @@ class GroupScheduler {
     if (general_ || schedule.pieces == Size{1} || !can_recentre(launch.stage)) return;
 
     // Pieces that fit the registers take the first two phases in one pass over memory.
-    schedule.resident = true;
     schedule.lanes = lanes;
-    schedule.unroll = tuned_or(tuning_.unroll, most_elements / lanes, std::clamp(most_elements / lanes, 1, 16));
-    schedule.compensated = false;
-    set_piece_length(launch, {std::int64_t{schedule.team} * lanes * schedule.unroll});
-    schedule.ragged = columns % schedule.piece_length.value != 0;
+    make_pieces_resident(launch, work_, tuning_);
   }
 
   /// Neighbouring threads take neighbouring rows, and a team's members take turns at the columns.
@@ -241,9 +239,28 @@ class GroupScheduler {
     schedule.resident =
         steps * schedule.lanes * std::max(work_.widest_value, 4) <= most_resident_elements * 4 && steps <= 8;
     schedule.ragged = schedule.resident;
-    schedule.unroll = schedule.resident ? power_above(steps, 8)
-                                        : tuned_or(tuning_.unroll, 16, schedule.lanes == 1 || shares_loads() ? 8 : 4);
-    if (!schedule.resident) divide_long_rows(launch, 1, narrow.has_value());
+    if (schedule.resident) {
+      schedule.unroll = power_above(steps, 8);
+      return;
+    }
+    // Each of many sums has loads of its own, whose registers would leave room for few threads.
+    const int most_unroll = std::max(power_below(32 / std::ssize(launch.stage.reductions(0)), 8), 2);
+    schedule.unroll =
+        tuned_or(tuning_.unroll, 16, std::min(most_unroll, schedule.lanes == 1 || shares_loads() ? 8 : 4));
+    choose_runs(launch);
+    divide_long_rows(launch, 1, narrow.has_value());
+  }
+
+  /// What all lanes share can be loaded as a vector along the columns, if a member takes those in runs.
+  void choose_runs(Launch& launch) const {
+    const Stage& flat = launch.stage;
+    const int run = std::min(launch.schedule.unroll, 4);
+    const auto is_one_vector = [&](const Term& term) {
+      return term.kind == TermKind::load && run_alignment(flat, term, run) == run * size_of(term.dtype);
+    };
+    if (general_ || run == 1 || std::ranges::none_of(flat.terms, is_one_vector)) return;
+    launch.schedule.depth = run;
+    launch.schedule.ragged = flat.axes[column_axis].extent.value % run != 0;
   }
 
   /// Where rows are few, groups of fewer vectors than the `usual`, down to a sector, can keep them whole. That pays
@@ -298,6 +315,16 @@ class GroupScheduler {
 };
 
 }  // namespace
+
+void make_pieces_resident(Launch& launch, const Work& work, const Tuning& tuning) {
+  Schedule& schedule = launch.schedule;
+  const int vectors = std::max(resident_elements(work) / schedule.lanes, 1);
+  schedule.resident = true;
+  schedule.unroll = tuned_or(tuning.unroll, vectors, std::min(vectors, 16));
+  schedule.compensated = false;
+  set_piece_length(launch, {std::int64_t{schedule.team} * schedule.lanes * schedule.unroll});
+  schedule.ragged = launch.stage.axes[column_axis].extent.value % schedule.piece_length.value != 0;
+}
 
 Launch schedule_for_groups(const Stage& stage, const ScheduleContext& context) {
   return GroupScheduler(stage, context).run();

@@ -21,8 +21,10 @@ struct Factor {
   int lanes = 1;        ///< On a GPU, the elements that a thread reads at once in that direction.
   bool copied = false;  ///< It is a load that goes to shared memory in the background.
   bool packed = false;  ///< On cores, it goes through scratch memory.
+  /// On a GPU: its position divides the depth, as a convolution's does, which makes each step of it dear to address.
+  bool windowed = false;
 
-  [[nodiscard]] auto key() const { return std::tie(term, along_depth, lanes, copied, packed); }
+  [[nodiscard]] auto key() const { return std::tie(term, along_depth, lanes, copied, packed, windowed); }
 };
 
 struct ProductBlock {
@@ -45,9 +47,8 @@ struct Product {
 
   // On a GPU.
   ProductBlock fragment{};  ///< What a subgroup multiplies at once.
-  int patch = 0;  ///< Of the sums that the epilogue takes at a time: a thread's rows, or a subgroup's columns.
-  int resident_groups = 0;  ///< Those that should fit a compute unit together.
-  int tile_choices = 0;     ///< How many the tuner has. The code does not depend on it.
+  int patch = 0;         ///< Of the sums that the epilogue takes at a time: a thread's rows, or a subgroup's columns.
+  int tile_choices = 0;  ///< How many the tuner has. The code does not depend on it.
 
   // On cores.
   bool dots = false;     ///< Vectors run along the depth, and not along the columns.
@@ -73,8 +74,8 @@ struct Product {
     return std::tuple_cat(
         queries.key(), keys.key(), std::tie(features), left.key(), right.key(),
         std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth, buffers, band,
-                 fragment.rows, fragment.columns, fragment.depth, patch, resident_groups, dots, shallow, single,
-                 short_rows, run_length, period, groups, tiles, splits, split_length, splits_divisor));
+                 fragment.rows, fragment.columns, fragment.depth, patch, dots, shallow, single, short_rows, run_length,
+                 period, groups, tiles, splits, split_length, splits_divisor));
   }
 };
 

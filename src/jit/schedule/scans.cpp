@@ -5,6 +5,7 @@
 
 #include "jit/schedule/accesses.hpp"
 #include "jit/schedule/devices.hpp"
+#include "jit/schedule/ledger.hpp"
 #include "jit/schedule/scan_groups.hpp"
 #include "jit/schedule/scan_split.hpp"
 
@@ -63,28 +64,15 @@ Launch scan_on_cores(const Stage& stage, const ScheduleContext& context, bool ma
   return launch;
 }
 
-/// Gives the launch its ledger, and returns the stage that clears it.
-Stage open_ledger(Launch& launch, Temporaries& temporaries) {
-  Stage& stage = launch.stage;
-  Ledger& ledger = *launch.schedule.ledger;
+/// Of a total, as a record holds it.
+std::int64_t record_bits(const Launch& launch) {
+  const Stage& stage = launch.stage;
   const auto elements = ScanParts(scan_of(stage)).elements;
   std::int64_t bits = 0;
   for (const TermId element : elements) bits += Ledger::kept_bits(stage[element].dtype, false);
   for (const std::size_t sum : float_sums(stage))
     bits += launch.schedule.compensated ? Ledger::kept_bits(stage[elements[sum]].dtype, true) : 0;
-  const std::int64_t words = divide_up(bits, Ledger::bits_per_word);
-  ledger.record_words = static_cast<int>(words <= 2 ? words : round_up(words, 4));
-  const bool has_room = launch.schedule.piece_length.value >= shortest_piece_with_line;
-  ledger.pitch = static_cast<int>(round_up(ledger.record_words, has_room ? Ledger::line_words : 1));
-
-  const Size length{Ledger::line_words + launch.groups() * ledger.pitch, false};
-  Terms terms(Fit::this_layout);
-  const Place place = terms.place(temporaries.allocate(DType::u32, {length}), {terms.new_axis(length)});
-  terms.store(place, terms.constant(DType::u32, 0));
-  ledger.view = static_cast<std::uint32_t>(stage.views.size());
-  stage.views.push_back(terms.stage().views[place.view]);
-  stage.reach = std::max(stage.reach, length.value);
-  return std::move(terms.stage());
+  return bits;
 }
 
 }  // namespace
@@ -113,12 +101,14 @@ std::vector<Launch> schedule_scan(const Stage& stage, const ScheduleContext& con
   Launch whole = on_device(stage, context, may_look_back(stage, context));
   whole.schedule.compensated = whole.schedule.compensated && !float_sums(stage).empty();
 
-  std::vector<Launch> launches;
   if (whole.schedule.ledger) {
-    launches = schedule(open_ledger(whole, temporaries), context.for_helper(), temporaries);
-  } else if (whole.schedule.pieces != Size{1}) {
-    return schedule_split(whole, split_scan(whole, context.fit, temporaries), context, temporaries);
+    const std::int64_t bits = record_bits(whole);
+    const int spacing = whole.schedule.piece_length.value >= shortest_piece_with_line ? Ledger::line_words : 1;
+    return with_ledger(std::move(whole), bits, spacing, context, temporaries);
   }
+  if (whole.schedule.pieces != Size{1})
+    return schedule_split(whole, split_scan(whole, context.fit, temporaries), context, temporaries);
+  std::vector<Launch> launches;
   describe_accesses(launches.emplace_back(std::move(whole)), context);
   return launches;
 }

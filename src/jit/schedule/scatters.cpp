@@ -104,7 +104,9 @@ void choose_loop(Launch& launch, const ScheduleContext& context) {
   schedule.threads = tuned_or(tuning.threads, most_threads, std::min(threads, most_threads));
   schedule.lanes =
       stage.axes[row_axis].extent == Size{1} ? lanes : power_dividing(stage.axes[column_axis].extent.value, lanes);
-  schedule.unroll = tuned_or(tuning.unroll, 8, general ? 1 : std::min(16 / schedule.lanes, 4));
+  // With more points in its registers, fewer of the groups with bins would fit the device than are launched.
+  const int most_points = schedule.scatter.route == Route::bins ? 8 : 16;
+  schedule.unroll = tuned_or(tuning.unroll, 8, general ? 1 : std::clamp(most_points / schedule.lanes, 1, 4));
 }
 
 void choose_bins(Launch& launch, const ScheduleContext& context) {

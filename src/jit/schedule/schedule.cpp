@@ -9,6 +9,7 @@
 #include "jit/schedule/devices.hpp"
 #include "jit/schedule/gpu_products.hpp"
 #include "jit/schedule/library_products.hpp"
+#include "jit/schedule/relay.hpp"
 #include "jit/schedule/scans.hpp"
 #include "jit/schedule/scatters.hpp"
 #include "jit/schedule/sorts.hpp"
@@ -32,6 +33,7 @@ SkeletonFacts facts_of(Skeleton skeleton) {
     case Skeleton::gpu_map: return {"map"};
     case Skeleton::gpu_tiles: return {"tiled map"};
     case Skeleton::gpu_rows: return {"row pipeline"};
+    case Skeleton::gpu_relay: return {"relay of rows"};
     case Skeleton::gpu_tiled_product: return {"tiled product"};
     case Skeleton::gpu_fragment_product: return {"product by fragments"};
     case Skeleton::gpu_pipelined_product: return {"pipelined product"};
@@ -78,6 +80,7 @@ std::string describe(const Product& product) {
 std::vector<Launch> schedule_rows(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
   Launch whole = context.profile.supports(Feature::workgroups) ? schedule_for_groups(stage, context)
                                                                : schedule_for_cores(stage, context);
+  if (auto relay = schedule_relay(whole, context, temporaries)) return std::move(*relay);
   if (whole.stage.phase_count() > 0 && whole.schedule.pieces != Size{1}) {
     return schedule_split(whole, split_columns(whole, context.fit, temporaries), context, temporaries);
   }
@@ -95,7 +98,8 @@ std::int64_t Launch::groups() const {
       stage.axes[row_axis].extent.value == 0 || (stage.axes[column_axis].extent.value == 0 && stage.phase_count() == 0);
   if (schedule.product && schedule.product->groups != Size{0}) return schedule.product->groups.value;
   const std::int64_t splits = schedule.product ? schedule.product->splits.value : 1;
-  return empty ? 0 : stage.axes[batch_axis].extent.value * schedule.row_blocks.value * schedule.pieces.value * splits;
+  const std::int64_t shares = stage.axes[batch_axis].extent.value * schedule.row_blocks.value * schedule.pieces.value;
+  return empty ? 0 : shares * splits + schedule.lag.value;
 }
 
 std::vector<Launch> schedule(const Stage& stage, const ScheduleContext& context, Temporaries& temporaries) {
@@ -126,6 +130,7 @@ std::string to_string(const Schedule& schedule) {
   out += text(" lanes=", schedule.lanes, " unroll=", schedule.unroll);
   if (schedule.interior) out += text(" rows=", schedule.interior->rows);
   if (!schedule.tiles.empty()) out += text(" staged=", schedule.tiles.size() - 1);
+  if (schedule.skeleton == Skeleton::gpu_rows && schedule.depth != 0) out += text(" run=", schedule.depth);
   if (schedule.tile != 0) out += text(" tile=", schedule.tile);
   if (schedule.product) out += describe(*schedule.product);
   out += text(" row_blocks=", schedule.row_blocks.value, " pieces=", schedule.pieces.value);
@@ -141,6 +146,7 @@ std::string to_string(const Schedule& schedule) {
   if (schedule.skeleton == Skeleton::cpu_scatter || schedule.skeleton == Skeleton::gpu_scatter)
     out += describe(schedule.scatter);
   if (schedule.radix.digits != 0) out += text(" digits=", schedule.radix.digits);
+  if (schedule.skeleton == Skeleton::gpu_relay) return text(out, " lag=", schedule.lag.value);
   if (schedule.ledger) out += schedule.ledger->patience == 0 ? " look-back" : " look-back with fallback";
   return out;
 }

@@ -30,6 +30,7 @@ enum class Skeleton : std::uint8_t {
   gpu_map,
   gpu_tiles,  ///< A map that transposes some of its loads through shared memory.
   gpu_rows,   ///< A team of threads takes each row.
+  gpu_relay,  ///< Groups share each row, and pass on their results within the launch.
   gpu_tiled_product,
   gpu_fragment_product,
   gpu_pipelined_product,
@@ -89,7 +90,7 @@ struct Radix {
   Size pieces{0};  ///< The stride of the digits in that view.
 };
 
-/// A temporary of 32-bit words, cleared before the launch, through which the groups of a scan pass on their totals. It
+/// A temporary of 32-bit words, cleared before the launch, through which its groups pass on their totals. It
 /// starts with the count of groups that have started, and then has a record for each group.
 struct Ledger {
   static constexpr int line_words = 32;     ///< Of a cache line. The count has one to itself.
@@ -157,8 +158,10 @@ struct Schedule {
   int lanes = 1;
   int unroll = 1;    ///< Vectors that a thread takes in one step.
   int tile = 0;      ///< The most rows, or rows and columns, of a group's block in scratch memory.
-  int depth = 0;     ///< The columns that a scan across rows on cores takes before it moves on to other rows.
+  int depth = 0;     ///< Where lanes hold rows, the columns that a thread takes in a run; 0 if it has no runs.
   int subgroup = 1;  ///< Threads that may exchange values by shuffles.
+  /// On a GPU, the groups among which the registers of a compute unit are divided. 0 leaves that to the compiler.
+  int resident_groups = 0;
 
   bool across = false;       ///< Lanes hold rows rather than columns.
   bool resident = false;     ///< A row is visited in one step, or through scratch memory, so values outlast a phase.
@@ -175,7 +178,7 @@ struct Schedule {
   std::vector<std::uint32_t> fetched_stores{};
   std::vector<TermId> transposed;  ///< The loads that go through a tile.
   int tile_room = 0;               ///< The elements of each such tile on cores.
-  std::optional<Ledger> ledger{};  ///< Of a scan that looks back.
+  std::optional<Ledger> ledger{};  ///< Of a scan that looks back, or of a relay.
   std::optional<Interior> interior{};
   std::vector<Tile> tiles{};  ///< Of a stencil that stages its producers.
   std::optional<Product> product{};
@@ -187,6 +190,7 @@ struct Schedule {
   Size row_blocks{1};
   Size piece_length{0};
   Size pieces{1};
+  Size lag{0};  ///< Of a relay, in groups. It has that many more groups than pieces.
 
   [[nodiscard]] std::size_t vector_axis() const { return across ? row_axis : column_axis; }
   [[nodiscard]] bool runs_on_cores() const;

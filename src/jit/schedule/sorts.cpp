@@ -160,12 +160,20 @@ class SortScheduler {
       const int entry = size_of(key_type_) + (with_places_ ? size_of(place_type_) : 0);
       const std::int64_t room = (profile_.limits.shared_bytes - (11 << 10)) / (std::int64_t{schedule.threads} * entry);
       // On an emulated device a long tile costs seconds to compile, and gains nothing.
-      const int usual = general_ || profile_.emulated ? 4 : entry <= 4 ? 16 : entry <= 8 ? 12 : 8;
+      const int longest_share = general_ || profile_.emulated ? 4 : entry <= 4 ? 32 : entry <= 8 ? 16 : 8;
+      const std::int64_t to_fill = rows_.value * columns_.value / (2 * schedule.threads * profile_.compute_units);
+      const int usual = std::min(
+          longest_share, std::max(power_below(std::min(to_fill, columns_.value / (4 * schedule.threads)), 32), 8));
       schedule.unroll = static_cast<int>(
           std::clamp<std::int64_t>(room, 1, context_.tuning.unroll > 0 ? std::min(context_.tuning.unroll, 32) : usual));
+      // The keys of a long tile and their ranks need more registers than a compiler would allow itself.
+      if (schedule.unroll >= 16) schedule.resident_groups = 2;
       step = std::int64_t{schedule.threads} * schedule.unroll;
       schedule.ragged = general_ || columns_.value % step != 0;
-      groups = std::int64_t{profile_.compute_units} * context_.tuning.waves_or(8);
+      // With one tile to a group, those that run together write neighbouring keys, which the cache joins into lines.
+      const bool by_tiles = context_.tuning.waves == 0 && !general_ && votes;
+      groups = by_tiles ? rows_.value * divide_up(columns_.value, step)
+                        : std::int64_t{profile_.compute_units} * context_.tuning.waves_or(8);
       if (const std::int64_t limit = profile_.limits.loop_iterations; limit != 0) {
         longest = step * std::max<std::int64_t>(limit / 1024, 1);
       }

@@ -22,6 +22,7 @@ constexpr std::int64_t shortest_strided_row = 64;
 /// For the terms of all rows of a step, before they are shared.
 constexpr std::int64_t largest_step = 6000;
 constexpr int most_rows = 16;
+constexpr int rows_in_groups = 8;
 
 /// Addresses this many bytes apart compete for one set of the first-level cache.
 constexpr std::int64_t set_period = 4096;
@@ -102,6 +103,12 @@ void divide_among_threads(Launch& launch, const ScheduleContext& context) {
     const double rounds = points_of(launch.stage, ~AxisSet{0}) / (threads_per_unit * context.profile.compute_units);
     schedule.unroll = power_below(static_cast<std::int64_t>(rounds), schedule.unroll);
   }
+  // A compiler that is left to save registers makes the loads of a step in several batches.
+  const auto loads = std::ranges::count(launch.stage.terms, TermKind::load, &Term::kind);
+  const Work work = measure(launch.stage);
+  if (rows > 1 && loads <= 128 && work.widest_value <= 4 && work.operations_per_point() <= 256 &&
+      schedule.threads >= 128)
+    schedule.resident_groups = threads_per_unit / 2 / schedule.threads;
   set_rows_per_group(launch, {schedule.threads / schedule.team * rows});
   set_piece_length(launch, {schedule.team * schedule.unroll});
 }
@@ -134,6 +141,10 @@ int rows_of_step(const Stage& flat, const InteriorFinder& finder, std::int64_t r
   } else if (!context.profile.supports(Feature::workgroups)) {
     usual =
         rows_for_cores(finder, std::min(most, 4), should_stream(measure(flat).bytes_written, context), context.profile);
+  } else if (2 * usual <= most && usual == rows_in_groups) {
+    const double saving = cost_of_step(finder.with_rows(usual), true).operations -
+                          cost_of_step(finder.with_rows(2 * usual), true).operations / 2;
+    if (saving / usual >= worthwhile_saving) usual *= 2;
   }
   return tuned_or(context.tuning.unroll, most, std::min(usual, most));
 }
@@ -166,7 +177,7 @@ std::optional<Launch> schedule_stencil(const Stage& stage, const ScheduleContext
   if (!flat) return std::nullopt;
   const InteriorFinder finder(*flat);
   Interior interior = finder.interior();
-  interior.rows = rows_of_step(*flat, finder, flat->axes[row_axis].extent.value, 8, context);
+  interior.rows = rows_of_step(*flat, finder, flat->axes[row_axis].extent.value, rows_in_groups, context);
 
   Launch launch{finder.with_rows(interior.rows), {.interior = interior}};
   if (in_groups) {

@@ -50,7 +50,8 @@ class Scheduler {
     set_rows_per_group(launch_, {product().tile.rows});
     set_piece_length(launch_, {product().tile.columns});
 
-    const std::int64_t room = std::int64_t{profile_.compute_units} * product().resident_groups / launch_.groups();
+    const std::int64_t room =
+        std::int64_t{profile_.compute_units} * launch_.schedule.resident_groups / launch_.groups();
     const std::int64_t splits =
         context_.tuning.waves > 0 ? context_.tuning.waves : std::min(room, extent(depth_axis) / fewest_keys_in_split);
     std::vector<Launch> launches = packing.take();
@@ -105,15 +106,19 @@ class Scheduler {
   }
 
   void tile_pipelined() {
-    const int squads = takes_large_tile(!are_too_large(2 * squad_lines)) ? 2 : 1;
     Product& chosen = product();
+    const int widest = std::max(chosen.features, chosen.tile.columns);
+    // With few features three groups fit on a unit, and each works while the others start, end or take exponentials.
+    const bool shares_unit = widest <= 64 && context_.tuning.tile == 0 &&
+                             extent(batch_axis) * divide_up(extent(row_axis), squad_lines) > 2 * profile_.compute_units;
+    const int squads = takes_large_tile(!shares_unit && !are_too_large(2 * squad_lines)) ? 2 : 1;
     launch_.schedule.skeleton = Skeleton::gpu_pipelined_attention;
     launch_.schedule.threads = (squads + 1) * squad_threads;
     chosen.tile.rows = squads * squad_lines;
-    chosen.tile.depth = std::max(chosen.features, chosen.tile.columns) > 128 || extent(depth_axis) <= 64 ? 64 : 128;
+    chosen.tile.depth = shares_unit || widest > 128 || extent(depth_axis) <= 64 ? 64 : 128;
     chosen.part = {squad_lines, chosen.tile.columns, chosen.tile.depth};
-    chosen.buffers = 2;
-    chosen.resident_groups = 1;
+    chosen.buffers = shares_unit ? 3 : 2;
+    launch_.schedule.resident_groups = shares_unit ? 3 : 1;
   }
 
   void tile_fragments() {
@@ -143,7 +148,7 @@ class Scheduler {
     const bool has_room = is_copied && chosen.tile.columns <= 128 && bytes <= profile_.limits.shared_bytes;
     if (!has_room || !takes_large_tile(!are_too_large(chosen.tile.rows))) bytes = tile(1, is_copied ? 64 : 32);
     if (bytes > profile_.limits.shared_bytes) tile(1, 32);
-    chosen.resident_groups = 2;
+    schedule.resident_groups = 2;
   }
 
   Launch launch_;

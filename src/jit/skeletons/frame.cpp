@@ -18,6 +18,7 @@ Frame::Frame(const Blueprint& blueprint, kir::Kernel& kernel)
       lane_type(schedule.narrow ? DType::i32 : DType::i64),
       blueprint_(blueprint) {
   kernel.threads = schedule.threads;
+  kernel.resident_groups = schedule.resident_groups;
   for (std::uint32_t view = 0; view < stage.views.size(); ++view) {
     const View& own = stage.views[view];
     if (own.tile_elements != 0) {

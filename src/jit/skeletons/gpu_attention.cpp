@@ -2,9 +2,10 @@
 //
 // A team of threads shares some rows. Its members take every so many keys of a block while they find scores, and then
 // runs of columns while they weigh values. Operands and weights pass through shared memory, a few features or keys at a
-// time.
+// time. Where it has room for all features, the queries are resident there, and a block takes one round of each kind.
 #include <algorithm>
 
+#include "jit/schedule/attention.hpp"
 #include "jit/skeletons/attention.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/skeletons/team.hpp"
@@ -12,8 +13,7 @@
 namespace accy::jit {
 namespace {
 
-/// The elements that a thread reads from shared memory at once. Rows are padded by as many, which spreads the banks.
-constexpr int run = 4;
+constexpr int run = attention_run;
 
 /// Positions along an axis, of which those from `end` on do not exist.
 struct Span {
@@ -37,15 +37,17 @@ class GpuAttention {
         slots_(frame.schedule.threads / members_),
         team_(frame),
         group_(frame, share_),
-        operands_(frame.scratch(attention_.dtype, std::max((tile_.rows + tile_.depth) * (features_ + run),
-                                                           features_ * (tile_.columns + run)))),
+        resident_(frame.schedule.resident),
+        weighed_keys_(resident_ ? tile_.depth : features_),
+        operands_(frame.scratch(attention_.dtype, operand_elements(frame.schedule))),
         weights_(frame.scratch(attention_.dtype, std::int64_t{tile_.rows} * (tile_.depth + run))),
-        mailbox_(frame.scratch(attention_.dtype, std::int64_t{tile_.rows} * members_)),
+        mailbox_(shuffles() ? 0 : frame.scratch(attention_.dtype, std::int64_t{tile_.rows} * members_)),
         sums_(locals(part_.rows * part_.columns, attention_.zero())),
         peaks_(locals(part_.rows, attention_.first_peak())),
         totals_(locals(part_.rows, attention_.zero())) {}
 
   void build() {
+    if (resident_) stage_queries(frame_.index(0));
     builder_.for_(share_.depth_begin, share_.depth_end, tile_.depth, [&](Value first) {
       find_weights(first, find_dots(first));
       add_values(first);
@@ -58,6 +60,10 @@ class GpuAttention {
 
  private:
   using Locals = std::vector<kir::Local>;
+
+  [[nodiscard]] bool shuffles() const { return frame_.schedule.subgroup >= members_; }
+  [[nodiscard]] int key_place() const { return tile_.rows * (features_ + run); }
+  [[nodiscard]] int value_place() const { return resident_ ? key_place() : 0; }
 
   Locals locals(int count, Value initial) {
     Locals all(count);
@@ -100,15 +106,29 @@ class GpuAttention {
     sum.set(attention_.multiply_add(builder_.extract(a, a_lane), builder_.extract(b, b_lane), sum.get()));
   }
 
+  /// Where queries are resident, `count` is a multiple of two runs, which a turn then takes.
+  void for_runs(int count, const std::function<void(Value)>& body) {
+    builder_.for_(frame_.index(0), frame_.index(count), resident_ ? 2 * run : run, [&](Value first) {
+      body(first);
+      if (resident_) body(first + run);
+    });
+  }
+
+  Span features_from(Value begin) { return {feature_axis, begin, frame_.extent(feature_axis), features_}; }
+
+  void stage_queries(Value begin) {
+    stage(attention_.parts.query, {row_axis, share_.row_begin, share_.row_end, tile_.rows}, features_from(begin), 0);
+  }
+
   Locals find_dots(Value first) {
     const int pitch = features_ + run;
     Locals dots = locals(part_.rows * part_.depth, attention_.zero());
-    builder_.for_(frame_.index(0), frame_.extent(feature_axis), features_, [&](Value begin) {
-      const Span features{feature_axis, begin, frame_.extent(feature_axis), features_};
-      stage(attention_.parts.query, {row_axis, share_.row_begin, share_.row_end, tile_.rows}, features, 0);
-      stage(attention_.parts.key, {depth_axis, first, share_.depth_end, tile_.depth}, features, tile_.rows * pitch);
+    const auto take_features = [&](Value begin) {
+      if (!resident_) stage_queries(begin);
+      stage(attention_.parts.key, {depth_axis, first, share_.depth_end, tile_.depth}, features_from(begin),
+            key_place());
       builder_.barrier();
-      builder_.for_(frame_.index(0), frame_.index(features_), run, [&](Value feature) {
+      for_runs(features_, [&](Value feature) {
         std::vector<Value> keys(part_.depth);
         for (int k = 0; k < part_.depth; ++k) keys[k] = load_run(operands_, (key(k) + tile_.rows) * pitch + feature);
         for (int r = 0; r < part_.rows; ++r) {
@@ -119,12 +139,20 @@ class GpuAttention {
         }
       });
       builder_.barrier();
-    });
+    };
+    resident_ ? take_features(frame_.index(0))
+              : builder_.for_(frame_.index(0), frame_.extent(feature_axis), features_, take_features);
     return dots;
   }
 
   /// Gives every member the combination of all members' values, for each row. A barrier must lie between two calls.
   std::vector<Value> across_team(std::vector<Value> values, const std::function<Value(Value, Value)>& combine) {
+    if (shuffles()) {
+      for (int distance = 1; distance < members_; distance *= 2) {
+        for (Value& value : values) value = combine(value, builder_.shuffle_xor(value, distance));
+      }
+      return values;
+    }
     for (int r = 0; r < part_.rows; ++r) builder_.store(mailbox_, row(r) * members_ + team_.member(), values[r]);
     builder_.barrier();
     for (int r = 0; r < part_.rows; ++r) {
@@ -169,18 +197,19 @@ class GpuAttention {
   }
 
   void add_values(Value first) {
-    builder_.for_(first, minimum(first + tile_.depth, share_.depth_end), features_, [&](Value begin) {
-      stage(attention_.parts.value, {depth_axis, begin, share_.depth_end, features_},
-            {column_axis, share_.column_begin, share_.column_end, tile_.columns}, 0);
+    const auto take_keys = [&](Value begin) {
+      stage(attention_.parts.value, {depth_axis, begin, share_.depth_end, weighed_keys_},
+            {column_axis, share_.column_begin, share_.column_end, tile_.columns}, value_place());
       builder_.barrier();
-      builder_.for_(frame_.index(0), frame_.index(features_), run, [&](Value step) {
+      for_runs(weighed_keys_, [&](Value step) {
         std::vector<Value> weights(part_.rows);
         for (int r = 0; r < part_.rows; ++r)
           weights[r] = load_run(weights_, row(r) * (tile_.depth + run) + (begin - first + step));
         for (int k = 0; k < run; ++k) {
           for (int c = 0; c < part_.columns; c += run) {
             const int length = run_from(c);
-            const Value values = load_run(operands_, (step + k) * (tile_.columns + run) + column(c), length);
+            const Value values =
+                load_run(operands_, (step + k) * (tile_.columns + run) + column(c) + value_place(), length);
             for (int r = 0; r < part_.rows; ++r) {
               for (int lane = 0; lane < length; ++lane)
                 add_product(sums_[r * part_.columns + c + lane], weights[r], k, values, lane);
@@ -189,7 +218,9 @@ class GpuAttention {
         }
       });
       builder_.barrier();
-    });
+    };
+    resident_ ? take_keys(first)
+              : builder_.for_(first, minimum(first + tile_.depth, share_.depth_end), features_, take_keys);
   }
 
   void finish(int r, Value total) {
@@ -212,12 +243,14 @@ class GpuAttention {
   const ProductShare& share_;
   const ProductBlock& tile_;
   const ProductBlock& part_;
-  const int features_;  ///< Also the keys whose values are in shared memory at a time.
+  const int features_;
   const int members_;
   const int slots_;
   const Team team_;
   const Scope group_;
-  const kir::MemoryId operands_;  ///< Queries and then keys, or values.
+  const bool resident_;
+  const int weighed_keys_;        ///< Those whose values are in shared memory at a time.
+  const kir::MemoryId operands_;  ///< Queries and then keys. Values take the place of what is not resident.
   const kir::MemoryId weights_;
   const kir::MemoryId mailbox_;
   const Locals sums_;

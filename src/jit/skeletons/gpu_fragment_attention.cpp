@@ -60,7 +60,6 @@ void build_gpu_fragment_attention(Frame& frame) {
   const Attention attention(frame);
   const Product& product = attention.product;
   const ProductShare& share = attention.share;
-  builder.kernel().resident_groups = product.resident_groups;
   Scope group(frame, share);
   group.hoist(0);
 

@@ -156,9 +156,6 @@ class FragmentProduct {
 
 }  // namespace
 
-void build_gpu_fragment_product(Frame& frame) {
-  frame.builder.kernel().resident_groups = frame.schedule.product.value().resident_groups;
-  FragmentProduct(frame).build();
-}
+void build_gpu_fragment_product(Frame& frame) { FragmentProduct(frame).build(); }
 
 }  // namespace accy::jit

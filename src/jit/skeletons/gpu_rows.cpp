@@ -19,13 +19,13 @@ class Rows {
         share_(frame.share()),
         team_(frame),
         row_lanes_(schedule_.across ? schedule_.lanes : 1),
-        column_lanes_(schedule_.across ? 1 : schedule_.lanes),
+        run_(team_.run()),
         group_(frame, share_),
         row_(team_.enter_row(group_, share_)) {}
 
   void build() {
     if (schedule_.resident)
-      resident_ = enter_step(share_.column_begin + team_.member() * column_lanes_, schedule_.unroll, schedule_.ragged);
+      resident_ = enter_step(share_.column_begin + team_.member() * run_, schedule_.unroll, schedule_.ragged);
     const int phases = frame_.stage.phase_count();
     for (int phase = 0; phase < phases; ++phase) reduce(phase);
     row_.scope.hoist(phases);
@@ -39,31 +39,17 @@ class Rows {
   }
 
  private:
-  [[nodiscard]] Scope enter_columns(Value first, int lanes) const {
-    return schedule_.across ? row_.scope.at(column_axis, first) : row_.scope.over(column_axis, first, lanes);
-  }
-
   std::vector<Chunk> enter_step(Value first, int count, bool may_pass_end) {
-    std::vector<Chunk> chunks;
-    for (int k = 0; k < count; ++k) {
-      const Value column = first + k * schedule_.team * column_lanes_;
-      if (may_pass_end) {
-        chunks.push_back({enter_columns(minimum(column, share_.column_end - column_lanes_), column_lanes_),
-                          column < share_.column_end});
-      } else {
-        chunks.push_back({enter_columns(column, column_lanes_)});
-      }
-    }
-    return chunks;
+    return team_.enter_step(row_.scope, share_, first, count, may_pass_end);
   }
 
   void sweep(const std::function<void(std::vector<Chunk>&)>& body) {
     if (schedule_.resident) return body(resident_);
     kir::Builder& builder = frame_.builder;
-    const Value whole = share_.column_end & -column_lanes_;
-    const kir::Local next = builder.local(share_.column_begin + team_.member() * column_lanes_);
+    const Value whole = share_.column_end & -run_;
+    const kir::Local next = builder.local(share_.column_begin + team_.member() * run_);
     const auto steps_of = [&](int count) {
-      const int stride = schedule_.team * column_lanes_;
+      const int stride = schedule_.team * run_;
       builder.while_([&] { return next.get() + (count - 1) * stride < whole; },
                      [&] {
                        const Value first = next.get();
@@ -72,11 +58,13 @@ class Rows {
                        next.set(first + count * stride);
                      });
     };
-    steps_of(schedule_.unroll);
-    if (schedule_.unroll > 1) steps_of(1);
+    const int runs = schedule_.across ? schedule_.unroll / run_ : schedule_.unroll;
+    steps_of(runs);
+    if (runs > 1) steps_of(1);
     if (!schedule_.ragged) return;
     builder.for_(whole + team_.member(), share_.column_end, schedule_.team, [&](Value column) {
-      std::vector<Chunk> last{{enter_columns(column, 1)}};
+      std::vector<Chunk> last{
+          {schedule_.across ? row_.scope.at(column_axis, column) : row_.scope.over(column_axis, column, 1)}};
       body(last);
     });
   }
@@ -90,12 +78,7 @@ class Rows {
         for (std::size_t k = 1; k < chunks.size(); ++k) sum = reducer.take(sum, chunks[k].scope, chunks[k].valid);
         return sum;
       }
-      std::vector<Partial> partials;
-      partials.reserve(chunks.size());
-      for (Chunk& chunk : chunks) {
-        partials.push_back(reducer.or_identity(reducer.narrow(reducer.element(chunk.scope), row_lanes_), chunk.valid));
-      }
-      return reducer.combine(std::move(partials));
+      return reducer.over(chunks, row_lanes_);
     };
 
     std::vector<Partial> own;
@@ -120,7 +103,7 @@ class Rows {
   Share share_;
   Team team_;
   int row_lanes_;
-  int column_lanes_;
+  int run_;
   Scope group_;
   Chunk row_;
   std::vector<Chunk> resident_;

@@ -164,9 +164,6 @@ class TiledProduct {
 
 }  // namespace
 
-void build_gpu_tiled_product(Frame& frame) {
-  frame.builder.kernel().resident_groups = frame.schedule.product.value().resident_groups;
-  TiledProduct(frame).build();
-}
+void build_gpu_tiled_product(Frame& frame) { TiledProduct(frame).build(); }
 
 }  // namespace accy::jit

@@ -7,6 +7,7 @@
 
 #include <functional>
 
+#include "jit/skeletons/records.hpp"
 #include "jit/skeletons/scanner.hpp"
 
 namespace accy::jit {
@@ -19,33 +20,21 @@ class LookBack {
   /// Draws the group's ticket. The whole group must get here together.
   explicit LookBack(Frame& frame);
 
-  /// Stands in for the group's number. Every piece that a group waits for thus belongs to a group that has started.
-  [[nodiscard]] Value ticket() const { return ticket_; }
+  [[nodiscard]] Value ticket() const { return records_.ticket(); }
 
   /// The total of the row before `piece`, whose own is `own`. The whole group must get here together.
   Partial total_before(const Scanner& scanner, Value piece, const Partial& own, const Recompute& recompute);
 
  private:
-  /// How much of its row a record's total covers.
+  /// The mark of a record: how much of its row the total covers.
   enum Cover : std::uint8_t { nothing, one_piece, whole_prefix };
 
-  struct Record {
-    Value cover;
-    Partial total;
-  };
-
-  [[nodiscard]] Value record_start(Value ticket) const;
-  void publish(Cover cover, const Partial& total);
-  Record read(Value ticket, const Partial& like);
   void walk(const Scanner& scanner, Value piece, const Recompute& recompute,
             const std::function<void(const Partial&)>& finish);
 
   Frame& frame_;
   kir::Builder& builder_;
-  const Ledger& ledger_;
-  std::size_t elements_;  ///< Of the tuple that is scanned.
-  kir::MemoryId memory_;
-  Value ticket_;
+  Records records_;
 };
 
 }  // namespace accy::jit

@@ -1,6 +1,7 @@
 // The move of a radix pass: each key of a piece goes, in order, to the next free place for its digit.
 #include <algorithm>
 
+#include "jit/kir/matrices.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/skeletons/sorting.hpp"
 
@@ -25,6 +26,7 @@ class GroupRadix {
   explicit GroupRadix(Frame& frame)
       : frame_(frame),
         builder_(frame.builder),
+        matrices_(frame.builder),
         schedule_(frame.schedule),
         terms_(frame.stage),
         width_(schedule_.subgroup),
@@ -117,11 +119,11 @@ class GroupRadix {
     const Value peers = peers_of(digit);
     const Value earlier = builder_.unchecked(Op::shift_left, word(1), builder_.cast(lane_, DType::u32)) - 1;
     const Value before = builder_.compute(Op::popcount, {peers & earlier});
-    const Value last = 31 - builder_.cast(builder_.compute(Op::countl_zero, {peers}), DType::i32);
-    const kir::Local counted = builder_.local(word(0));
-    builder_.if_(equal(lane_, last),
-                 [&] { counted.set(builder_.atomic(Op::add, counters_, item.counter, before + 1)); });
-    item.rank = builder_.shuffle_from(counted.get(), last) + before;
+    item.rank = builder_.load(counters_, item.counter) + before;
+    matrices_.subgroup_barrier();
+    const Value is_last = equal(builder_.unchecked(Op::shift_right, peers, builder_.cast(lane_, DType::u32)), 1);
+    builder_.if_(is_last, [&] { builder_.store(counters_, item.counter, item.rank + 1); });
+    matrices_.subgroup_barrier();
   }
 
   /// The sum of what the threads before this one bring.
@@ -190,6 +192,7 @@ class GroupRadix {
 
   Frame& frame_;
   kir::Builder& builder_;
+  kir::Matrices matrices_;
   const Schedule& schedule_;
   SortTerms terms_;
   int width_;

@@ -93,6 +93,13 @@ Partial Reducer::combine(std::vector<Partial> partials) const {
   return partials.back();
 }
 
+Partial Reducer::over(std::vector<Chunk>& chunks, int lanes) const {
+  std::vector<Partial> partials;
+  partials.reserve(chunks.size());
+  for (Chunk& chunk : chunks) partials.push_back(or_identity(narrow(element(chunk.scope), lanes), chunk.valid));
+  return combine(std::move(partials));
+}
+
 Partial Reducer::narrow(Partial partial, int lanes) const {
   while (partial[0].lanes() > lanes) {
     const Partial low = each_part(partial, [](Value part) { return half_of(part, 0); });

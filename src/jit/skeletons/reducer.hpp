@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "jit/skeletons/scope.hpp"
+#include "jit/skeletons/chunks.hpp"
 
 namespace accy::jit {
 
@@ -34,6 +34,8 @@ class Reducer {
   [[nodiscard]] Partial combine(const Partial& a, const Partial& b) const;
   /// Combines pairwise.
   [[nodiscard]] Partial combine(std::vector<Partial> partials) const;
+  /// Of all elements of the chunks, in so many lanes.
+  [[nodiscard]] Partial over(std::vector<Chunk>& chunks, int lanes) const;
   /// Combines the halves of a vector until `lanes` are left.
   [[nodiscard]] Partial narrow(Partial partial, int lanes) const;
   [[nodiscard]] Value result(const Partial& partial) const;

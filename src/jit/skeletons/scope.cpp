@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "jit/kir/lower.hpp"
+#include "jit/schedule/accesses.hpp"
 #include "jit/text.hpp"
 
 namespace accy::jit {
@@ -46,6 +47,22 @@ Scope Scope::over(std::size_t axis, Value first, int lanes, Value mask, int step
   inner.lanes_ = lanes;
   inner.mask_ = mask;
   return inner;
+}
+
+std::vector<Scope> Scope::along_run(Value first, int count) const {
+  std::vector<Scope> scopes;
+  scopes.reserve(count);
+  for (int k = 0; k < count; ++k) scopes.push_back(at(column_axis, first + k));
+  for (TermId id = 0; count > 1 && id < frame_.stage.terms.size(); ++id) {
+    const Term& term = frame_.stage[id];
+    if (term.kind != TermKind::load || !is_run(frame_.stage, term)) continue;
+    const Address from = scopes.front().address(term.operands[0]);
+    if (!from.is_scalar()) continue;
+    const Value run = frame_.builder.load(static_cast<kir::MemoryId>(term.payload), scopes.front().start(from), count,
+                                          {}, {.alignment = term.alignment});
+    for (int k = 0; k < count; ++k) scopes[k].define(id, frame_.builder.extract(run, k));
+  }
+  return scopes;
 }
 
 Value Scope::find(TermId term) const {
@@ -164,8 +181,12 @@ Scope::Address Scope::address(TermId position) {
     by = by * frame_.size(factor, frame_.lane_type);
     sum.varying = sum.varying ? sum.varying + by : by;
   };
+  // What follows from the depth of a window is summed apart, so that a GPU thread's other columns can share that sum.
+  const bool is_window = !frame_.schedule.runs_on_cores() && has_axis(frame_.stage.uneven_axes(position), depth_axis);
+  Value in_window = frame_.index(0);
   for (const auto& [id, factor] : term.summands) {
     const Term& atom = frame_.stage[id];
+    Value& first = is_window && atom.axes == axis_bit(depth_axis) ? in_window : sum.first;
     Address part{frame_.index(0)};
     if (atom.kind == TermKind::variable) {
       const auto [base, offset] = without_constant(along_[atom.payload]);
@@ -181,10 +202,10 @@ Scope::Address Scope::address(TermId position) {
     }
     if (part.varying) vary(part.varying, factor);
     if (factor == Size{1}) {
-      sum.first = sum.first + builder.cast(part.first, frame_.index_type);
+      first = first + builder.cast(part.first, frame_.index_type);
       sum.offset += part.offset;
     } else {
-      sum.first = sum.first + (builder.cast(part.first, frame_.index_type) + part.offset) * frame_.size(factor);
+      first = first + (builder.cast(part.first, frame_.index_type) + part.offset) * frame_.size(factor);
     }
     if (factor.fixed) {
       sum.ramp += part.ramp * factor.value;
@@ -192,6 +213,7 @@ Scope::Address Scope::address(TermId position) {
       vary(builder.iota({frame_.lane_type, lanes_}) * part.ramp, factor);
     }
   }
+  if (is_window) sum.first = sum.first + in_window;
   return sum;
 }
 
@@ -217,14 +239,15 @@ Value Scope::consecutive(TermId position) {
   return found.is_consecutive() ? found.first + found.offset : Value{};
 }
 
-Value Scope::load(const Term& term) {
+Value Scope::load(const Term& term, bool streaming) {
   kir::Builder& builder = frame_.builder;
   const auto memory = static_cast<kir::MemoryId>(term.payload);
   const Address from = address(term.operands[0]);
   const Value guard = term.operands[1] == no_term ? Value{} : value(term.operands[1]);
-  if (from.is_scalar() && (!guard || guard.lanes() == 1)) return builder.load(memory, start(from), 1, guard);
+  if (from.is_scalar() && (!guard || guard.lanes() == 1))
+    return builder.load(memory, start(from), 1, guard, {.streaming = streaming});
   const Value mask = kir::both(mask_, guard);
-  if (from.is_consecutive()) return builder.load(memory, start(from), lanes_, mask, {.alignment = term.alignment});
+  if (from.is_consecutive()) return builder.load(memory, start(from), lanes_, mask, {term.alignment, streaming});
   if (!mask && from.ramp == -1 && !from.varying) {
     const Value backwards = builder.load(memory, start(from) - (lanes_ - 1), lanes_);
     std::vector<std::uint8_t> reversal(lanes_);
@@ -244,6 +267,14 @@ void Scope::hoist(int phases) {
     // What follows from a reduction belongs to the scope that defines it, even if it is the same for every row.
     const bool in_reach = term.phase == 0 || has_axis(bound_, row_axis);
     if (has_value && in_reach && (term.axes & ~bound_) == 0 && term.phase <= phases) value(id);
+  }
+}
+
+void Scope::load_rows_for_last_time() {
+  for (TermId id = 0; id < frame_.stage.terms.size(); ++id) {
+    const Term& term = frame_.stage[id];
+    const bool is_own = has_axis(term.axes, row_axis) && has_axis(term.axes, column_axis);
+    if (term.kind == TermKind::load && is_own && term.levels == 0 && term.phase == 0) define(id, load(term, true));
   }
 }
 

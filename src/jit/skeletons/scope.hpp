@@ -26,6 +26,9 @@ class Scope {
   [[nodiscard]] Scope at(std::size_t axis, Value position) const;
   /// The same at `lanes` positions from `first`, `step` apart. Lanes outside `mask` touch no memory.
   [[nodiscard]] Scope over(std::size_t axis, Value first, int lanes, Value mask = {}, int step = 1) const;
+  /// A scope at each of `count` columns from `first`, which is a multiple of `count`. Where all lanes share a load that
+  /// is contiguous along the columns, they get its elements from one vector.
+  [[nodiscard]] std::vector<Scope> along_run(Value first, int count) const;
 
   [[nodiscard]] int lanes() const { return lanes_; }
 
@@ -41,6 +44,9 @@ class Scope {
   std::vector<Value> apply(TermId scan, std::span<const Value> left, std::span<const Value> right);
   /// Computes all that can be known here once `phases` phases are over, so that inner loops need not.
   void hoist(int phases);
+  /// Makes the loads of elements that belong to this row alone, and tells the caches that they will not be needed
+  /// again.
+  void load_rows_for_last_time();
 
   /// Asks early for the elements of each column that the lanes would find close together, or for those `bytes_ahead` of
   /// them. The point need not exist.
@@ -73,7 +79,7 @@ class Scope {
   Address address(TermId position);
   Value start(const Address& address);
   Value spread(const Address& address);
-  Value load(const Term& term);
+  Value load(const Term& term, bool streaming = false);
   Value bounded(const Term& term);
   void fetch_lanes(kir::MemoryId view, TermId position, int bytes_ahead);
 

@@ -28,6 +28,7 @@ kir::Kernel build_kernel(const Blueprint& blueprint) {
     case Skeleton::gpu_map: build_gpu_map(frame); break;
     case Skeleton::gpu_tiles: build_gpu_tiles(frame); break;
     case Skeleton::gpu_rows: build_gpu_rows(frame); break;
+    case Skeleton::gpu_relay: build_gpu_relay(frame); break;
     case Skeleton::gpu_tiled_product: build_gpu_tiled_product(frame); break;
     case Skeleton::gpu_fragment_product: build_gpu_fragment_product(frame); break;
     case Skeleton::gpu_pipelined_product: build_gpu_pipelined_product(frame); break;

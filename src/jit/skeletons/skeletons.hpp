@@ -16,6 +16,7 @@ void build_short_rows(Frame& frame);
 void build_gpu_map(Frame& frame);
 void build_gpu_tiles(Frame& frame);
 void build_gpu_rows(Frame& frame);
+void build_gpu_relay(Frame& frame);
 void build_gpu_tiled_product(Frame& frame);
 void build_gpu_fragment_product(Frame& frame);
 void build_gpu_pipelined_product(Frame& frame);

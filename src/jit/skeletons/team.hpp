@@ -21,6 +21,12 @@ class Team {
   /// still meet the others at barriers.
   [[nodiscard]] Chunk enter_row(const Scope& group, const Share& share) const;
 
+  /// The consecutive columns that a member takes together.
+  [[nodiscard]] int run() const;
+  /// A member's runs of one step, from the column `first` on. Members take turns.
+  [[nodiscard]] std::vector<Chunk> enter_step(const Scope& row, const Share& share, Value first, int runs,
+                                              bool may_pass_end) const;
+
   /// Gives every member the combination of all members' partial results. The whole group must get here together.
   Partial reduce(const Reducer& reducer, Partial partial);
 

@@ -15,9 +15,9 @@ void split_roles(Frame& frame, const std::function<void()>& copy, const std::fun
   kir::Builder& builder = frame.builder;
   kir::Matrices matrices(builder);
   const int squads = frame.schedule.threads / squad_threads - 1;
-  // Two squads have all the registers that a thread can name.
-  const bool trades = squads > 1;
-  builder.kernel().resident_groups = 1;
+  const int groups = frame.schedule.resident_groups;
+  // A squad that is alone on its unit has all the registers that a thread can name.
+  const bool trades = squads * groups > 1;
   // The shuffle tells the compiler that a subgroup's threads agree.
   const Value own = builder.cast(builder.thread_id(), DType::u32) / squad_threads;
   const Value squad = builder.cast(builder.shuffle_from(own, builder.integer({DType::i32}, 0)), DType::i32);
@@ -28,7 +28,8 @@ void split_roles(Frame& frame, const std::function<void()>& copy, const std::fun
         builder.if_(equal(builder.thread_id(), squads * squad_threads), copy);
       },
       [&] {
-        const int left_over = registers_of_a_unit / frame.schedule.threads / 8 * 8 * (squads + 1) - registers_to_copy;
+        const int left_over =
+            registers_of_a_unit / groups / frame.schedule.threads / 8 * 8 * (squads + 1) - registers_to_copy;
         if (trades) matrices.keep_registers(left_over / squads / 8 * 8);
         multiply(squad);
       });

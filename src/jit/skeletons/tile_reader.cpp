@@ -12,12 +12,16 @@ TileReader::TileReader(Frame& frame, const Scope& outer, const TileSource& sourc
     : frame_(frame), source_(source), memory_(memory), strides_(strides) {
   const bool along_steps = source.factor.along_depth;
   const int lanes = source.factor.lanes;
-  const int length = along_steps ? source.step_length : source.own_length;
-  const int lines = along_steps ? source.own_length : source.step_length;
+  // Threads lie in powers of two.
+  const int own_run = source.own_length & -source.own_length;
+  const int length = along_steps ? source.step_length : own_run;
+  const int lines = along_steps ? own_run : source.step_length;
   const int threads = frame.schedule.threads;
   // A tile that is transposed on its way meets no bank twice if a subgroup takes eight elements of each line.
   const bool transposes = (along_steps ? strides.step : strides.own) != 1;
-  const int wanted = std::min(transposes ? std::max(8 / lanes, 2) : threads, length / lanes);
+  // With only 32 abreast, a thread has fewer steps to address, and each serves several of its vectors.
+  const int widest = source.factor.windowed && !along_steps ? 32 : threads;
+  const int wanted = std::min(transposes ? std::max(8 / lanes, 2) : widest, length / lanes);
   const int abreast = std::max(wanted, threads / lines);
   const Value thread = frame.builder.thread_id();
   const Value along = (thread & (abreast - 1)) * lanes;

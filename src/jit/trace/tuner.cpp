@@ -107,6 +107,11 @@ std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
       if (schedule.pieces != Size{1}) vary(&Tuning::waves, 0, {8, 16, 64});
       vary_streaming();
       break;
+    case Skeleton::gpu_relay:
+      vary(&Tuning::unroll, schedule.unroll, {4, 8});
+      vary(&Tuning::threads, schedule.threads, {128, 256, 512});
+      vary(&Tuning::waves, 0, {32});
+      break;
     case Skeleton::cpu_stencil:
       // A stencil's unroll is the rows of a step.
       vary(&Tuning::unroll, schedule.interior->rows, {1, 2, 4, 8});

@@ -1,4 +1,4 @@
-// Attention on tensor cores, with every tile shape, on ragged sizes and on transposed and padded operands.
+// Attention on GPUs, with every tile shape, on ragged sizes and on transposed and padded operands.
 #include <cmath>
 
 #include "jit/tiles/harness.hpp"
@@ -154,6 +154,24 @@ TEST_P(TensorAttention, PacksWhatThePipelineCannotRead) {
 
 TEST_P(TensorAttention, TakesHugeScores) {
   compare({DType::bf16, Variety::causal, 1, 70, 300, 64, 64, 1e8}, dev().profile());
+}
+
+class PlainAttention : public TensorAttention {};
+ACCY_ON_EVERY_GPU(PlainAttention);
+
+TEST_P(PlainAttention, KeepsQueriesResidentWhereThereIsRoom) {
+  DeviceProfile profile = dev().profile();
+  profile.feature_bits &= ~bit(Feature::tensor_cores);
+  // The scheduler leaves room for three groups, of which this needs only one.
+  profile.limits.shared_bytes = 3 * std::min<std::int64_t>(profile.limits.shared_bytes, 32 << 10);
+  for_seeds(6, [&](std::uint32_t seed) {
+    Chooser random(seed);
+    Case test = random_case(random, false);
+    test.features = random.pick({5, 16, 20, 40});
+    test.columns = random.pick({7, 16, 30});
+    if (seed % 3 == 2) profile.feature_bits &= ~bit(Feature::subgroup_shuffle);
+    EXPECT_TRUE(mentions(compare(test, profile, {.unroll = random.pick({2, 4})}), "resident\n"));
+  });
 }
 
 using AttentionCode = CudaCodeTest;

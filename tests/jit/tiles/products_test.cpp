@@ -101,10 +101,10 @@ ACCY_ON_EVERY_GPU(Products);
 TEST_P(Products, ByMultiplyAdds) {
   DeviceProfile profile = dev().profile();
   profile.fragment = {};
-  for_seeds(14, [&](std::uint32_t seed) {
+  for_seeds(18, [&](std::uint32_t seed) {
     Chooser random(seed);
     // The second round of seeds gives an emulator the tiles of real GPUs.
-    profile.emulated = dev().profile().emulated && seed % 14 < 7;
+    profile.emulated = dev().profile().emulated && seed % 18 < 9;
     const DType dtype = random.pick({DType::f32, DType::f32, DType::f32, DType::f64, DType::bf16, DType::i16});
     const Case test = random_case(random, dtype, Math::exact, random.one_in(2), longest());
     EXPECT_TRUE(mentions(compare_tuned(random, test, profile, seed), "tiled product"));
@@ -115,16 +115,49 @@ TEST_P(Products, WithAShortSide) {
   DeviceProfile profile = dev().profile();
   profile.fragment = {};
   profile.emulated = false;
-  for_seeds(8, [&](std::uint32_t seed) {
+  for_seeds(10, [&](std::uint32_t seed) {
     Chooser random(seed);
     const DType dtype = random.pick({DType::f32, DType::bf16});
     Case test = random_case(random, dtype, Math::exact, random.one_in(2), 300);
     const bool is_shallow = random.one_in(3);
     (seed % 2 == 0 ? test.rows : test.columns) = is_shallow ? random.between(16, 24) : random.between(3, 24);
     test.depth = is_shallow ? random.between(4, 24) : test.depth + 128;
-    // The thin tiles that suit follow the seven others, of which a device may have room for fewer.
-    EXPECT_TRUE(mentions(compare_tuned(random, test, profile, 4 + seed % 8), "tiled product"));
+    // The thin tiles that suit follow the nine others, of which a device may have room for fewer.
+    EXPECT_TRUE(mentions(compare_tuned(random, test, profile, 5 + seed % 10), "tiled product"));
   });
+}
+
+TEST_P(Products, OverTheWindowsOfAConvolution) {
+  DeviceProfile profile = dev().profile();
+  profile.emulated = false;
+  const jit::Program program = recorded([](In<float, 4> x, In<float, 4> filters, Out<float, 4> y) {
+    y = conv2d(x, filters, {.padding = filters.shape(3) / 2});
+  });
+  for_seeds(9, [&](std::uint32_t seed) {
+    Chooser random(seed);
+    const auto draw = [&] { return random.pick({-2.0, -1.0, 1.0, 2.0}); };
+    const std::int64_t inputs = random.between(3, 9);
+    const std::int64_t outputs = random.between(33, 100);
+    const std::int64_t side = random.between(7, 13);
+    const std::int64_t window = random.pick({3, 5});
+    const Operand::Placement images{.order = random.one_in(3) ? std::vector{1, 3, 2, 0} : std::vector<int>{}};
+    const std::vector<Operand> operands{{DType::f32, {2, inputs, side, side}, images, draw},
+                                        {DType::f32, {outputs, inputs, window, window}, {}, draw},
+                                        {DType::f32, {2, outputs, side, side}, images, draw}};
+    Staged staged(program, operands, dev());
+    const std::vector<double> got = staged.run({.profile = profile, .tuning = {.tile = static_cast<int>(seed) + 1}});
+    EXPECT_TRUE(all_equal(got, on_cpu(program, operands))) << staged.account;
+    EXPECT_TRUE(mentions(staged.account, "tiled product"));
+  });
+}
+
+TEST_P(Products, OfSmallMatricesLoadTheLeftFactorInRuns) {
+  for (const std::int64_t depth : {16, 22}) {
+    const Case test{DType::f32, Math::exact, Fusion::epilogue, 700, 8, 16, depth, {{.multiple = 4}, {}, {}}};
+    DeviceProfile profile = dev().profile();
+    profile.compute_units = 1;
+    EXPECT_TRUE(mentions(compare(test, profile), "run=4"));
+  }
 }
 
 TEST_P(Products, ByFragments) {
