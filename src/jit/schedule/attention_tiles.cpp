@@ -163,7 +163,7 @@ void tile_for_groups(Launch& launch, const Sizes& sizes, const ScheduleContext& 
   schedule.resident = true;
   product.features = padded(sizes.features, 2 * attention_run, 256);
   const int weights = product.tile.rows * (product.tile.depth + attention_run + schedule.team);
-  if (context.fit == Fit::this_layout && sizes.features <= product.features &&
+  if (context.fit == Fit::this_layout && sizes.features > 0 && sizes.features <= product.features &&
       resident_groups * (operand_elements(schedule) + weights) <= room) {
     schedule.resident_groups = resident_groups;
     return;

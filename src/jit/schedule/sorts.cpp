@@ -141,6 +141,18 @@ class SortScheduler {
         {keys / length});
   }
 
+  /// As many as the registers and the shared memory hold, if such tiles still fill the device and the rows.
+  [[nodiscard]] int keys_per_thread(std::int64_t threads) const {
+    const int entry = size_of(key_type_) + (with_places_ ? size_of(place_type_) : 0);
+    // On an emulated device a long tile costs seconds to compile, and gains nothing.
+    const int most = general_ || profile_.emulated ? 4 : entry <= 4 ? 32 : entry <= 8 ? 16 : 8;
+    const std::int64_t tile = std::min(rows_.value * columns_.value / 2 / profile_.compute_units, columns_.value / 4);
+    const int usual = std::min(std::max(power_below(tile / threads, 32), 8), most);
+    const std::int64_t room = (profile_.limits.shared_bytes - (11 << 10)) / (threads * entry);
+    return static_cast<int>(
+        std::clamp<std::int64_t>(room, 1, context_.tuning.unroll > 0 ? std::min(context_.tuning.unroll, 32) : usual));
+  }
+
   /// Rows that may be very short get few digits, since each piece has a count for every one.
   [[nodiscard]] Launch divide_for_passes() const {
     Launch launch{{.axes = flat_.axes}, {.skeleton = Skeleton::cpu_radix, .radix = {.digits = general_ ? 16 : 256}}};
@@ -157,15 +169,7 @@ class SortScheduler {
       // Each subgroup, or without ballots each thread, has a counter for every digit.
       schedule.threads = power_below(profile_.limits.threads_per_group, votes ? 8 * schedule.subgroup : 32);
       if (!votes) schedule.radix.digits = 16;
-      const int entry = size_of(key_type_) + (with_places_ ? size_of(place_type_) : 0);
-      const std::int64_t room = (profile_.limits.shared_bytes - (11 << 10)) / (std::int64_t{schedule.threads} * entry);
-      // On an emulated device a long tile costs seconds to compile, and gains nothing.
-      const int longest_share = general_ || profile_.emulated ? 4 : entry <= 4 ? 32 : entry <= 8 ? 16 : 8;
-      const std::int64_t to_fill = rows_.value * columns_.value / (2 * schedule.threads * profile_.compute_units);
-      const int usual = std::min(
-          longest_share, std::max(power_below(std::min(to_fill, columns_.value / (4 * schedule.threads)), 32), 8));
-      schedule.unroll = static_cast<int>(
-          std::clamp<std::int64_t>(room, 1, context_.tuning.unroll > 0 ? std::min(context_.tuning.unroll, 32) : usual));
+      schedule.unroll = keys_per_thread(schedule.threads);
       // The keys of a long tile and their ranks need more registers than a compiler would allow itself.
       if (schedule.unroll >= 16) schedule.resident_groups = 2;
       step = std::int64_t{schedule.threads} * schedule.unroll;

@@ -22,7 +22,6 @@ constexpr std::int64_t shortest_strided_row = 64;
 /// For the terms of all rows of a step, before they are shared.
 constexpr std::int64_t largest_step = 6000;
 constexpr int most_rows = 16;
-constexpr int rows_in_groups = 8;
 
 /// Addresses this many bytes apart compete for one set of the first-level cache.
 constexpr std::int64_t set_period = 4096;
@@ -61,15 +60,28 @@ StepCost cost_of_step(Stage stage, bool streams) {
   return cost;
 }
 
+bool repays_doubling(int rows, const StepCost& cost, const StepCost& doubled) {
+  return (cost.operations - doubled.operations / 2) / rows >= worthwhile_saving;
+}
+
 int rows_for_cores(const InteriorFinder& finder, int most, bool streams, const DeviceProfile& profile) {
   int rows = 1;
   for (StepCost cost = cost_of_step(finder.with_rows(1), streams); rows < most; rows *= 2) {
     const StepCost doubled = cost_of_step(finder.with_rows(2 * rows), streams);
-    const double saving = (cost.operations - doubled.operations / 2) / rows;
-    if (saving < worthwhile_saving || doubled.rivals > profile.l1_bytes / set_period) break;
+    if (!repays_doubling(rows, cost, doubled) || doubled.rivals > profile.l1_bytes / set_period) break;
     cost = doubled;
   }
   return rows;
+}
+
+/// The most rows where they share enough, and still leave enough threads to fill the device.
+int rows_for_groups(const Stage& flat, const InteriorFinder& finder, const DeviceProfile& profile) {
+  constexpr int usual = most_rows / 2;
+  const bool is_large = points_of(flat, ~AxisSet{0}) >= 1.0 * most_rows * threads_per_unit * profile.compute_units;
+  if (!is_large || flat.axes[row_axis].extent.value < most_rows || std::ssize(flat.terms) * most_rows > largest_step)
+    return usual;
+  const auto cost = [&](int rows) { return cost_of_step(finder.with_rows(rows), true); };
+  return repays_doubling(usual, cost(usual), cost(most_rows)) ? most_rows : usual;
 }
 
 void divide_among_cores(Launch& launch, const Work& work, const ScheduleContext& context) {
@@ -82,6 +94,13 @@ void divide_among_cores(Launch& launch, const Work& work, const ScheduleContext&
   set_rows_per_group(launch, {round_up(divide_up(launch.stage.axes[row_axis].extent.value, per_batch), rows), false});
   divide_columns(launch, per_batch / schedule.row_blocks.value, 128, context.fit);
   schedule.brief = is_brief(launch, cycles);
+}
+
+/// Whether a step, with its copy for the border, needs no more than the 64 registers that a thread then has.
+bool fits_half_full_unit(const Stage& stage) {
+  const Work work = measure(stage);
+  return std::ranges::count(stage.terms, TermKind::load, &Term::kind) <= 128 && work.widest_value <= 4 &&
+         work.operations_per_point() <= 256;
 }
 
 void divide_among_threads(Launch& launch, const ScheduleContext& context) {
@@ -104,10 +123,7 @@ void divide_among_threads(Launch& launch, const ScheduleContext& context) {
     schedule.unroll = power_below(static_cast<std::int64_t>(rounds), schedule.unroll);
   }
   // A compiler that is left to save registers makes the loads of a step in several batches.
-  const auto loads = std::ranges::count(launch.stage.terms, TermKind::load, &Term::kind);
-  const Work work = measure(launch.stage);
-  if (rows > 1 && loads <= 128 && work.widest_value <= 4 && work.operations_per_point() <= 256 &&
-      schedule.threads >= 128)
+  if (rows > 1 && schedule.threads >= 128 && fits_half_full_unit(launch.stage))
     schedule.resident_groups = threads_per_unit / 2 / schedule.threads;
   set_rows_per_group(launch, {schedule.threads / schedule.team * rows});
   set_piece_length(launch, {schedule.team * schedule.unroll});
@@ -141,10 +157,6 @@ int rows_of_step(const Stage& flat, const InteriorFinder& finder, std::int64_t r
   } else if (!context.profile.supports(Feature::workgroups)) {
     usual =
         rows_for_cores(finder, std::min(most, 4), should_stream(measure(flat).bytes_written, context), context.profile);
-  } else if (2 * usual <= most && usual == rows_in_groups) {
-    const double saving = cost_of_step(finder.with_rows(usual), true).operations -
-                          cost_of_step(finder.with_rows(2 * usual), true).operations / 2;
-    if (saving / usual >= worthwhile_saving) usual *= 2;
   }
   return tuned_or(context.tuning.unroll, most, std::min(usual, most));
 }
@@ -177,7 +189,8 @@ std::optional<Launch> schedule_stencil(const Stage& stage, const ScheduleContext
   if (!flat) return std::nullopt;
   const InteriorFinder finder(*flat);
   Interior interior = finder.interior();
-  interior.rows = rows_of_step(*flat, finder, flat->axes[row_axis].extent.value, rows_in_groups, context);
+  const int usual = in_groups ? rows_for_groups(*flat, finder, context.profile) : 1;
+  interior.rows = rows_of_step(*flat, finder, flat->axes[row_axis].extent.value, usual, context);
 
   Launch launch{finder.with_rows(interior.rows), {.interior = interior}};
   if (in_groups) {

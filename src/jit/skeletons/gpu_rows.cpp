@@ -63,8 +63,7 @@ class Rows {
     if (runs > 1) steps_of(1);
     if (!schedule_.ragged) return;
     builder.for_(whole + team_.member(), share_.column_end, schedule_.team, [&](Value column) {
-      std::vector<Chunk> last{
-          {schedule_.across ? row_.scope.at(column_axis, column) : row_.scope.over(column_axis, column, 1)}};
+      std::vector<Chunk> last{{row_.scope.at(column_axis, column)}};
       body(last);
     });
   }

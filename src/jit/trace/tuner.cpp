@@ -73,7 +73,7 @@ std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
     case Skeleton::gpu_network: vary(&Tuning::threads, schedule.threads, {64, 128, 256}); break;
     case Skeleton::cpu_radix: vary(&Tuning::waves, 0, {1, 4}); break;
     case Skeleton::gpu_radix:
-      vary(&Tuning::unroll, schedule.unroll, {8, 12, 16, 24});
+      vary(&Tuning::unroll, schedule.unroll, {8, 16, 24, 32});
       vary(&Tuning::waves, 0, {4, 12, 32});
       break;
     case Skeleton::gpu_map:

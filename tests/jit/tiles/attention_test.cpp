@@ -146,6 +146,20 @@ TEST_P(TensorAttention, ThroughThePipeline) {
   compare_random(dev().profile(), true);
 }
 
+TEST_P(TensorAttention, SharesAUnitAmongGroupsWithFewFeatures) {
+  DeviceProfile profile = dev().profile();
+  if (!profile.supports(Feature::matrix_pipeline)) GTEST_SKIP() << "no matrix pipeline";
+  profile.compute_units = 1;
+  for_seeds(8, [&](std::uint32_t seed) {
+    Chooser random(seed);
+    Case test = random_case(random, true);
+    test.heads = 3;
+    test.features = random.pick({8, 44, 64});
+    test.columns = random.pick({8, 32, 64});
+    EXPECT_TRUE(mentions(compare(test, profile), "buffers=3"));
+  });
+}
+
 TEST_P(TensorAttention, PacksWhatThePipelineCannotRead) {
   if (!dev().profile().supports(Feature::matrix_pipeline)) GTEST_SKIP() << "no matrix pipeline";
   EXPECT_TRUE(

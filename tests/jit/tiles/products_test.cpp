@@ -115,7 +115,7 @@ TEST_P(Products, WithAShortSide) {
   DeviceProfile profile = dev().profile();
   profile.fragment = {};
   profile.emulated = false;
-  for_seeds(10, [&](std::uint32_t seed) {
+  for_seeds(14, [&](std::uint32_t seed) {
     Chooser random(seed);
     const DType dtype = random.pick({DType::f32, DType::bf16});
     Case test = random_case(random, dtype, Math::exact, random.one_in(2), 300);
@@ -123,7 +123,7 @@ TEST_P(Products, WithAShortSide) {
     (seed % 2 == 0 ? test.rows : test.columns) = is_shallow ? random.between(16, 24) : random.between(3, 24);
     test.depth = is_shallow ? random.between(4, 24) : test.depth + 128;
     // The thin tiles that suit follow the nine others, of which a device may have room for fewer.
-    EXPECT_TRUE(mentions(compare_tuned(random, test, profile, 5 + seed % 10), "tiled product"));
+    EXPECT_TRUE(mentions(compare_tuned(random, test, profile, 5 + seed % 14), "tiled product"));
   });
 }
 
