@@ -15,12 +15,23 @@ using Names = std::vector<std::string>;
 
 constexpr std::pair<Feature, const char*> features[] = {
 #define ACCY_NAMED(name) {Feature::name, #name}
-    ACCY_NAMED(workgroups),         ACCY_NAMED(subgroup_shuffle),   ACCY_NAMED(subgroup_ballot),
-    ACCY_NAMED(fused_multiply_add), ACCY_NAMED(subnormals),         ACCY_NAMED(f16),
-    ACCY_NAMED(tensor_cores),       ACCY_NAMED(cooperative_matrix), ACCY_NAMED(async_copy),
-    ACCY_NAMED(atomic_i64),         ACCY_NAMED(atomic_add_f32),     ACCY_NAMED(atomic_add_f64),
-    ACCY_NAMED(forward_progress),   ACCY_NAMED(masked_vectors),     ACCY_NAMED(matrix_pipeline),
+    ACCY_NAMED(workgroups),
+    ACCY_NAMED(subgroup_shuffle),
+    ACCY_NAMED(subgroup_ballot),
+    ACCY_NAMED(fused_multiply_add),
+    ACCY_NAMED(subnormals),
+    ACCY_NAMED(f16),
+    ACCY_NAMED(tensor_cores),
+    ACCY_NAMED(cooperative_matrix),
+    ACCY_NAMED(async_copy),
+    ACCY_NAMED(atomic_i64),
+    ACCY_NAMED(atomic_add_f32),
+    ACCY_NAMED(atomic_add_f64),
+    ACCY_NAMED(forward_progress),
+    ACCY_NAMED(masked_vectors),
+    ACCY_NAMED(matrix_pipeline),
     ACCY_NAMED(quick_gathers),
+    ACCY_NAMED(quick_subgroup_barriers),
 #undef ACCY_NAMED
 };
 constexpr std::pair<ArtifactFormat, const char*> formats[] = {{ArtifactFormat::object, "object"},

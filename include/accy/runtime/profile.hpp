@@ -30,6 +30,8 @@ enum class Feature : std::uint8_t {
   masked_vectors,    ///< A masked vector access costs no more than a whole one.
   matrix_pipeline,   ///< Copies tiles of matrices, and multiplies them on tensor cores, while its threads go on.
   quick_gathers,     ///< A core's gather takes less time than loading its lanes one by one.
+  /// The threads of a subgroup meet in less time than an atomic on shared memory takes.
+  quick_subgroup_barriers,
 };
 
 namespace detail {

@@ -113,9 +113,12 @@ std::vector<Launch> finish_attention(Launch launch, std::int64_t splits, const S
   product.splits = {divide_up(keys, length), false};
   const Term& attention = whole[product.sum];
   std::array<Layout, 3> results;
-  for (Layout& result : results) {
-    result = temporaries.allocate(attention.dtype, {product.splits, whole.axes[batch_axis].extent,
-                                                    whole.axes[row_axis].extent, whole.axes[column_axis].extent});
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    // Only that skeleton can store something once for a row. The others repeat a peak and a total for each column.
+    const bool per_row = k != AttentionParts::weighted && launch.schedule.skeleton == Skeleton::gpu_attention;
+    results[k] = temporaries.allocate(attention.dtype,
+                                      {product.splits, whole.axes[batch_axis].extent, whole.axes[row_axis].extent,
+                                       per_row ? Size{1} : whole.axes[column_axis].extent});
   }
 
   OverSplits first(whole, results, false, context.fit);

@@ -202,7 +202,9 @@ std::int64_t tile_for_device(Launch& launch, const Sizes& sizes, const ScheduleC
   const int waves = context.tuning.waves_or(decodes ? 4 : std::max(to_fill_unit, 2));
   const std::int64_t wanted = std::int64_t{waves} * context.profile.compute_units / cover(launch);
   const std::int64_t bytes = sizes.bytes_per_batch();
-  return bytes <= most_unsplit_bytes ? 1 : std::min(wanted, divide_up(bytes, least_split_bytes));
+  // The results of the splits of many queries stay below half of the scores, which streaming is meant to save.
+  const std::int64_t most = decodes ? wanted : sizes.keys / 2 / (sizes.columns + 2);
+  return bytes <= most_unsplit_bytes ? 1 : std::min({wanted, most, divide_up(bytes, least_split_bytes)});
 }
 
 }  // namespace

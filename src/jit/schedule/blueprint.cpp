@@ -65,10 +65,10 @@ std::string Blueprint::key() const {
   if (s.interior) write(*s.interior);
   for (const Tile& t : s.tiles) write(t.reader, t.pitch, t.extent, t.size, t.shift, t.interior, t.store_count);
   write(s.scatter.route, s.scatter.to_target, s.scatter.to_bins, s.scatter.copies, s.scatter.counts, s.scatter.runs,
-        s.radix.digits, s.radix.starts, s.radix.pieces);
+        s.radix.digits, s.radix.meets, s.radix.starts, s.radix.pieces);
   if (s.product) std::apply(write, s.product->key());
   if (s.library) std::apply(write, std::tuple_cat(std::tie(s.library->library->version), s.library->product.key()));
-  if (s.ledger) write(s.ledger->view, s.ledger->record_words, s.ledger->pitch, s.ledger->patience);
+  if (s.ledger) write(s.ledger->view, s.ledger->record_words, s.ledger->pitch, s.ledger->patience, s.ledger->lead);
   for (const Axis& axis : stage.axes) write(axis.extent, axis.reduced);
   for (const Term& t : stage.terms) {
     write(t.kind, t.op, t.dtype, t.math, t.operands[0] + 1, t.operands[1] + 1, t.operands[2] + 1, t.payload, t.amount,

@@ -121,7 +121,17 @@ class ScanScheduler {
     schedule_.resident = true;
     schedule_.ledger.emplace().patience = profile_.supports(Feature::forward_progress) ? 0 : patience;
     set_piece_length(launch_, {step()});
+    schedule_.ledger->lead = pieces_to_fetch_ahead();
     return true;
+  }
+
+  /// As many as fill a tenth of the cache, for rows that are many times that long and come from memory.
+  [[nodiscard]] int pieces_to_fetch_ahead() const {
+    const auto cache = static_cast<double>(profile_.last_level_bytes);
+    const double point_bytes = std::max(work_.bytes_read / std::max(work_.points, 1.0), 1.0);
+    // Narrow positions have room for this much past their end.
+    const auto columns = static_cast<std::int64_t>(std::min(cache / 10 / point_bytes, 0x1p23));
+    return work_.bytes_read > cache / 2 && columns_ >= 4 * columns ? static_cast<int>(columns / step()) : 0;
   }
 
   /// Half of a device's limit on loops is left for those inside math functions.

@@ -85,6 +85,7 @@ struct Scatter {
 /// key as result 1.
 struct Radix {
   int digits = 0;
+  bool meets = false;  ///< A subgroup keeps its counters in order by barriers, and not by atomics.
   /// The view that says, for each row, digit and piece, where the first such key goes.
   std::uint32_t starts = 0;
   Size pieces{0};  ///< The stride of the digits in that view.
@@ -107,6 +108,8 @@ struct Ledger {
   /// The looks at a record after which a group works out the missing total itself; 0 if it waits for as long as it
   /// takes.
   int patience = 0;
+  /// Unless 0, a group of a GPU asks for the piece that lies so far ahead, which keeps memory busy while it looks back.
+  int lead = 0;
 
   [[nodiscard]] int words_at_once() const { return std::min(record_words, 4); }
 };

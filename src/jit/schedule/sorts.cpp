@@ -142,10 +142,13 @@ class SortScheduler {
   }
 
   /// As many as the registers and the shared memory hold, if such tiles still fill the device and the rows.
-  [[nodiscard]] int keys_per_thread(std::int64_t threads) const {
+  [[nodiscard]] int keys_per_thread(const Schedule& schedule) const {
+    const std::int64_t threads = schedule.threads;
     const int entry = size_of(key_type_) + (with_places_ ? size_of(place_type_) : 0);
+    // Atomics keep more registers waiting for their results.
+    const int words = schedule.radix.meets ? 32 : 24;
     // On an emulated device a long tile costs seconds to compile, and gains nothing.
-    const int most = general_ || profile_.emulated ? 4 : entry <= 4 ? 32 : entry <= 8 ? 16 : 8;
+    const int most = general_ || profile_.emulated ? 4 : entry <= 4 ? words : entry <= 8 ? words / 2 : 8;
     const std::int64_t tile = std::min(rows_.value * columns_.value / 2 / profile_.compute_units, columns_.value / 4);
     const int usual = std::min(std::max(power_below(tile / threads, 32), 8), most);
     const std::int64_t room = (profile_.limits.shared_bytes - (11 << 10)) / (threads * entry);
@@ -169,7 +172,8 @@ class SortScheduler {
       // Each subgroup, or without ballots each thread, has a counter for every digit.
       schedule.threads = power_below(profile_.limits.threads_per_group, votes ? 8 * schedule.subgroup : 32);
       if (!votes) schedule.radix.digits = 16;
-      schedule.unroll = keys_per_thread(schedule.threads);
+      schedule.radix.meets = votes && profile_.supports(Feature::quick_subgroup_barriers);
+      schedule.unroll = keys_per_thread(schedule);
       // The keys of a long tile and their ranks need more registers than a compiler would allow itself.
       if (schedule.unroll >= 16) schedule.resident_groups = 2;
       step = std::int64_t{schedule.threads} * schedule.unroll;

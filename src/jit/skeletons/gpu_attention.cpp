@@ -225,16 +225,27 @@ class GpuAttention {
 
   void finish(int r, Value total) {
     const Scope query = group_.at(row_axis, share_.row_begin + row(r));
-    for (int c = 0; c < part_.columns; c += frame_.schedule.lanes) {
-      const int lanes = std::min(frame_.schedule.lanes, run_from(c / run * run));
-      const Value at = share_.column_begin + column(c / run * run) + c % run;
-      builder_.if_((share_.row_begin + row(r) < share_.row_end) & (at < share_.column_end), [&] {
+    const auto write = [&](int c, int lanes, Value at, bool per_column) {
+      const Value is_wanted = per_column ? at < share_.column_end : equal(at, 0);
+      builder_.if_((share_.row_begin + row(r) < share_.row_end) & is_wanted, [&] {
         std::vector<Value> weighted(lanes);
         for (int lane = 0; lane < lanes; ++lane) weighted[lane] = sums_[r * part_.columns + c + lane].get();
         Scope some = query.over(column_axis, at, lanes);
-        some.write(attention_.epilogue(some, builder_.pack(weighted), peaks_[r].get(), total));
+        StoreValues values = attention_.epilogue(some, builder_.pack(weighted), peaks_[r].get(), total);
+        std::erase_if(values, [&](const auto& value) { return has_columns(*value.first) != per_column; });
+        some.write(values);
       });
+    };
+    for (int c = 0; c < part_.columns; c += frame_.schedule.lanes) {
+      write(c, std::min(frame_.schedule.lanes, run_from(c / run * run)),
+            share_.column_begin + column(c / run * run) + c % run, true);
     }
+    if (!std::ranges::all_of(frame_.stage.stores, [&](const Store& store) { return has_columns(store); }))
+      write(0, 1, share_.column_begin + column(0), false);
+  }
+
+  [[nodiscard]] bool has_columns(const Store& store) const {
+    return has_axis(frame_.stage[store.position].axes, column_axis);
   }
 
   Frame& frame_;

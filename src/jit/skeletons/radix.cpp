@@ -119,11 +119,26 @@ class GroupRadix {
     const Value peers = peers_of(digit);
     const Value earlier = builder_.unchecked(Op::shift_left, word(1), builder_.cast(lane_, DType::u32)) - 1;
     const Value before = builder_.compute(Op::popcount, {peers & earlier});
-    item.rank = builder_.load(counters_, item.counter) + before;
+    item.rank = schedule_.radix.meets ? rank_by_meeting(item.counter, peers, before)
+                                      : rank_by_atomic(item.counter, peers, before);
+  }
+
+  // Each of these adds `before` to the counter's old value, and has the last of the peers count them all.
+
+  Value rank_by_meeting(Value counter, Value peers, Value before) {
+    const Value rank = builder_.load(counters_, counter) + before;
     matrices_.subgroup_barrier();
     const Value is_last = equal(builder_.unchecked(Op::shift_right, peers, builder_.cast(lane_, DType::u32)), 1);
-    builder_.if_(is_last, [&] { builder_.store(counters_, item.counter, item.rank + 1); });
+    builder_.if_(is_last, [&] { builder_.store(counters_, counter, rank + 1); });
     matrices_.subgroup_barrier();
+    return rank;
+  }
+
+  Value rank_by_atomic(Value counter, Value peers, Value before) {
+    const Value last = 31 - builder_.cast(builder_.compute(Op::countl_zero, {peers}), DType::i32);
+    const kir::Local counted = builder_.local(word(0));
+    builder_.if_(equal(lane_, last), [&] { counted.set(builder_.atomic(Op::add, counters_, counter, before + 1)); });
+    return builder_.shuffle_from(counted.get(), last) + before;
   }
 
   /// The sum of what the threads before this one bring.

@@ -188,6 +188,20 @@ TEST_P(PlainAttention, KeepsQueriesResidentWhereThereIsRoom) {
   });
 }
 
+TEST_P(PlainAttention, SplitsItsKeysInLessThanHalfTheMemoryOfTheScores) {
+  DeviceProfile profile = dev().profile();
+  profile.feature_bits &= ~bit(Feature::tensor_cores);
+  profile.compute_units = 1000;
+  for (const std::int64_t columns : {1, 64, 150}) {
+    const Case test{DType::bf16, Variety::causal, 2, 40, 2000, 64, columns};
+    const std::vector<Operand> operands = test.operands();
+    Staged staged(test.program(), operands, dev());
+    EXPECT_TRUE(all_close(staged.run({.profile = profile}), test.expected(operands), 0x1p-7)) << staged.account;
+    EXPECT_TRUE(mentions(staged.account, "splits="));
+    EXPECT_LT(staged.temporary_bytes, test.heads * test.queries * test.keys * 4 / 2) << staged.account;
+  }
+}
+
 using AttentionCode = CudaCodeTest;
 
 TEST_F(AttentionCode, UsesTheTensorCoresOfEachArchitecture) {

@@ -135,14 +135,18 @@ class Staged {
     return binaries;
   }
 
+  // Of the latest plan.
   std::string account;
+  std::int64_t temporary_bytes = 0;
 
  private:
   detail::Call call() { return {.kernel = kernel_.get(), .buffers = buffers_, .scalars = scalars_}; }
 
   jit::Plan plan_for(const detail::Form& form, const jit::ScheduleContext& context) {
     jit::Dump silent;
-    return make_plan(form.written, form.extraction->program, arguments_of(call()), context, silent, &account);
+    jit::Plan plan = make_plan(form.written, form.extraction->program, arguments_of(call()), context, silent, &account);
+    temporary_bytes = plan.temporary_bytes;
+    return plan;
   }
 
   const std::vector<Operand>& operands_;
