@@ -6,6 +6,25 @@
 #include "jit/skeletons/scope.hpp"
 
 namespace accy::jit {
+namespace {
+
+/// The conditions that must all hold for this one to.
+std::vector<TermId> conjuncts_of(const Stage& stage, TermId condition) {
+  constexpr std::size_t most = 8;
+  std::vector<TermId> all{condition};
+  for (std::size_t k = 0; k < all.size() && all.size() < most;) {
+    const Term& term = stage[all[k]];
+    if (term.kind != TermKind::compute || term.op != ir::Op::bit_and) {
+      ++k;
+      continue;
+    }
+    all[k] = term.operands[0];
+    all.push_back(term.operands[1]);
+  }
+  return all;
+}
+
+}  // namespace
 
 Scope Scope::under(Value mask) const {
   Scope inner = at(piece_axis, along_[piece_axis]);
@@ -98,7 +117,10 @@ void Scope::run_while(const Term& loop, const std::vector<kir::Local>& states) {
       [&] {
         const Value before = lanes > 1 ? going.get() : is_masked ? mask_ : Value{};
         step.emplace(enter_step(loop, states, lanes > 1 ? before : mask_));
-        active = kir::both(before, step->value(loop.operands[0]));
+        // One after another, each comparison can run under the mask so far, and so needs no mask register of its own.
+        active = before;
+        for (const TermId part : conjuncts_of(frame_.stage, loop.operands[0]))
+          active = kir::both(active, step->value(part));
         return builder.any_lane(active);
       },
       [&] {
