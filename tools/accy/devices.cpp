@@ -32,6 +32,7 @@ constexpr std::pair<Feature, const char*> features[] = {
     ACCY_NAMED(matrix_pipeline),
     ACCY_NAMED(quick_gathers),
     ACCY_NAMED(quick_subgroup_barriers),
+    ACCY_NAMED(keen_prefetcher),
 #undef ACCY_NAMED
 };
 constexpr std::pair<ArtifactFormat, const char*> formats[] = {{ArtifactFormat::object, "object"},

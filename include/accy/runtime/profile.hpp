@@ -32,6 +32,7 @@ enum class Feature : std::uint8_t {
   quick_gathers,     ///< A core's gather takes less time than loading its lanes one by one.
   /// The threads of a subgroup meet in less time than an atomic on shared memory takes.
   quick_subgroup_barriers,
+  keen_prefetcher,  ///< A core follows several long runs of memory faster by itself than when it is asked to.
 };
 
 namespace detail {

@@ -182,7 +182,8 @@ Value* Accesses::emit(const Instruction& instruction, Value* base, llvm::ArrayRe
       return gather(type, address, mask(1));
     case Kind::scatter: return scatter(type, address, mask(2));
     case Kind::prefetch: {
-      const int locality = kir::CacheLevel(instruction.payload) == kir::CacheLevel::first ? 3 : 2;
+      const bool is_near = kir::CacheLevel(instruction.payload) == kir::CacheLevel::first;
+      const int locality = is_near || instructions_.has_keen_prefetcher() ? 3 : 2;
       // For reading, as data.
       return builder_.CreateIntrinsic(
           llvm::Intrinsic::prefetch, {address->getType()},

@@ -26,6 +26,8 @@ struct InstructionSet {
   /// AMD's processors before AVX-512 have AVX2's gathers and masked stores, and take tens of cycles for each. Later
   /// ones gather no faster than they load from scalar addresses.
   [[nodiscard]] bool has_quick_avx2() const { return has("avx2") && !has("sse4a"); }
+  /// As AMD's have from Zen 5 on. Their first-level cache also has places enough for all lines that are on their way.
+  [[nodiscard]] bool has_keen_prefetcher() const { return has("sse4a") && has("avx512vp2intersect"); }
   [[nodiscard]] bool gathers() const { return has("avx512f") || has_quick_avx2(); }
   [[nodiscard]] bool scatters() const { return has("avx512f"); }
   /// In the bytes of an element; more than any has if there is no such store.

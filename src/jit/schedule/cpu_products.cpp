@@ -24,6 +24,8 @@ constexpr std::int64_t shortest_run = 64;
 constexpr std::int64_t most_blocks = 1024;
 /// Rows of the right factor that are shorter than this are not divided, since memory streams best in long runs.
 constexpr int streaming_bytes = 16 << 10;
+/// Of the rows of a right factor that a keen prefetcher follows side by side.
+constexpr int shortest_followed_bytes = 2 << 10;
 constexpr double packing_cycles = 0.3;  ///< For one element.
 constexpr double run_cycles = 12;       ///< For each vector that a run meets.
 constexpr double periodic_run_cycles = 3;
@@ -94,6 +96,10 @@ class Scheduler {
   }
   /// The fewest rows that cover all in as few strips as `most` would.
   [[nodiscard]] int even_rows(int most) const { return static_cast<int>(divide_up(rows_, divide_up(rows_, most))); }
+  /// Whether this only reads the right factor, in runs that the core is best left to follow.
+  [[nodiscard]] bool leaves_runs_to_core() const {
+    return rows_ == 1 && context_.profile.supports(Feature::keen_prefetcher);
+  }
   [[nodiscard]] bool is_plain(const Factor& factor) const {
     const Term* load = plain_load(launch_.stage, factor);
     return load != nullptr && load->dtype == launch_.stage[product_.sum].dtype;
@@ -179,14 +185,14 @@ class Scheduler {
 
   void shape_dots() {
     const int rows = even_rows(6);
-    const int usual = rows == 1 && depth_ > 4096 ? 8 : sums_ == 24 || rows <= 2 ? 4 : 2;
+    const int usual = rows == 1 && depth_ > 4096 && !leaves_runs_to_core() ? 8 : sums_ == 24 || rows <= 2 ? 4 : 2;
     product_.dots = product_.left.packed = true;
     product_.part = {rows, std::min(rows == 1 ? tuned_or(tuning_.unroll, 8, usual) : usual, lanes_), lanes_};
     // Later strips find the right factor in the cache.
     const int depth = rows < rows_ ? 512 : rows == 1 ? 8192 : 2048;
     product_.tile = {few_rows, rows < rows_ ? cached_columns(depth, lanes_) : 4096, depth};
     // With one row and vectors narrower than a line, asking early takes more of the loads' time than it saves.
-    if (rows == 1 && context_.profile.vector_bytes < cache_line) schedule_.prefetch = false;
+    if (leaves_runs_to_core() || (rows == 1 && context_.profile.vector_bytes < cache_line)) schedule_.prefetch = false;
   }
 
   /// Few rows or few columns. Either way most of the time goes into reading one factor, so that is not packed.
@@ -207,7 +213,9 @@ class Scheduler {
 
     // A wide block has as many rows as the hardware follows well at a time.
     const bool is_wide = columns_ > 4 * lanes_ && !product_.right.packed;
-    const int depth = is_wide ? tuned_or(tuning_.tile, 64, depth_ <= 16 ? 16 : rows_ <= 2 ? 4 : 8) : depth_or(128);
+    const bool is_followed = is_wide && leaves_runs_to_core() && columns_ * bytes_ >= shortest_followed_bytes;
+    const int runs = depth_ <= 16 ? 16 : rows_ <= 2 && !is_followed ? 4 : 8;
+    const int depth = is_wide ? tuned_or(tuning_.tile, 64, runs) : depth_or(128);
     product_.tile = {
         rows_ <= few_rows ? static_cast<int>(few_rows) : tallest_tile,
         columns_ <= 4 * lanes_ ? 2 * product_.part.columns : cached_columns(std::max(depth, 32), product_.part.columns),
@@ -218,7 +226,7 @@ class Scheduler {
     }
     if (product_.run_length != Size{0}) find_period();
     schedule_.ragged = columns_ % product_.part.columns != 0;
-    schedule_.prefetch = schedule_.prefetch && depth_ > depth;
+    schedule_.prefetch = schedule_.prefetch && depth_ > depth && !is_followed;
   }
 
   [[nodiscard]] std::int64_t row_step() const {
