@@ -61,7 +61,7 @@ std::string Blueprint::key() const {
   write(s.fetched.size(), s.fetched_stores.size());
   for (const TermId load : s.fetched) write(load);
   for (const std::uint32_t store : s.fetched_stores) write(store);
-  write(s.depth, s.tile_room, s.ledger.has_value(), s.interior.has_value(), s.tiles.size(), fault_word);
+  write(s.depth, s.streams, s.tile_room, s.ledger.has_value(), s.interior.has_value(), s.tiles.size(), fault_word);
   if (s.interior) write(*s.interior);
   for (const Tile& t : s.tiles) write(t.reader, t.pitch, t.extent, t.size, t.shift, t.interior, t.store_count);
   write(s.scatter.route, s.scatter.to_target, s.scatter.to_bins, s.scatter.copies, s.scatter.counts, s.scatter.runs,

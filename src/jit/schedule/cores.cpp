@@ -56,11 +56,14 @@ class CoreScheduler {
 
   Launch run() {
     Launch launch = choose();
+    launch.schedule.streams = has_keen_prefetcher() ? 1 : 4;
     launch.schedule.brief = is_brief(launch, cycles_);
     return launch;
   }
 
  private:
+  [[nodiscard]] bool has_keen_prefetcher() const { return context_.profile.supports(Feature::keen_prefetcher); }
+
   Launch choose() const {
     if (context_.fit == Fit::any_layout) return any_layout();
     if (stage_.has(TermKind::scan)) return order_.rows_are_innermost ? across() : rows();
@@ -307,6 +310,9 @@ class CoreScheduler {
     }
     const std::int64_t run = std::min(length, schedule.rows_per_group.value) * work_.widest_access;
     schedule.prefetch = run <= longest_fetched_run && may_be_far(work_.bytes(), context_.profile);
+    // Such a prefetcher follows each load of the code by itself, so each run gets its own.
+    if (streams && !schedule.prefetch && has_keen_prefetcher() && work_.operations_per_point() <= dearest_unrolled)
+      schedule.depth = runs_at_a_time;
     return launch;
   }
 

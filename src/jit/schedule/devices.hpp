@@ -36,6 +36,9 @@ inline bool may_be_far(double bytes, const DeviceProfile& profile) {
 /// A plain running sum may take this many terms before its error outgrows that of pairwise summation.
 inline constexpr std::int64_t longest_plain_sum = 32;
 
+/// As many runs of memory as the prefetchers of a core follow well.
+inline constexpr int runs_at_a_time = 8;
+
 /// The threads that fill one unit of a GPU.
 inline constexpr int threads_per_unit = 2048;
 

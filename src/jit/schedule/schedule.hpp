@@ -162,6 +162,7 @@ struct Schedule {
   int unroll = 1;    ///< Vectors that a thread takes in one step.
   int tile = 0;      ///< The most rows, or rows and columns, of a group's block in scratch memory.
   int depth = 0;     ///< Where lanes hold rows, the columns that a thread takes in a run; 0 if it has no runs.
+  int streams = 1;   ///< The places at which a core reads a long row in turn, to keep more of it on its way.
   int subgroup = 1;  ///< Threads that may exchange values by shuffles.
   /// On a GPU, the groups among which the registers of a compute unit are divided. 0 leaves that to the compiler.
   int resident_groups = 0;

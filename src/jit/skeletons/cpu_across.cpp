@@ -11,9 +11,8 @@
 namespace accy::jit {
 namespace {
 
-/// As many runs as the hardware prefetchers follow well. All pairs of two lists have no runs, so only the rounding
-/// error limits them.
-int columns_at_a_time(const Stage& stage) { return takes_all_pairs(stage) ? longest_plain_sum : 8; }
+/// All pairs of two lists have no runs, so only the rounding error limits them.
+int columns_at_a_time(const Stage& stage) { return takes_all_pairs(stage) ? longest_plain_sum : runs_at_a_time; }
 
 /// The running total of one reduction for each row of the block.
 struct Totals : PartialArray {
@@ -73,6 +72,17 @@ class Across {
     });
   }
 
+  /// A whole run of the schedule's `depth` is unrolled.
+  void for_each_column(Value begin, Value end, const std::function<void(Value)>& body) {
+    const int depth = frame_.schedule.depth;
+    const auto singly = [&] { builder_.for_(begin, end, 1, body); };
+    if (depth == 0) return singly();
+    const auto unrolled = [&] {
+      for (int k = 0; k < depth; ++k) body(begin + k);
+    };
+    builder_.if_(equal(end - begin, depth), unrolled, singly);
+  }
+
   void reduce() {
     const std::vector<Reducer> reducers = reducers_of(frame_, phase_);
     std::vector<Totals> running;
@@ -84,7 +94,7 @@ class Across {
 
     for_columns([&](const Scope& rows, Value at, Value begin, Value end) {
       const auto partials = carry(reducers, [&](const Reducer& reducer) { return reducer.identity(rows.lanes()); });
-      builder_.for_(begin, end, 1, [&](Value column) {
+      for_each_column(begin, end, [&](Value column) {
         if (frame_.schedule.prefetch) rows.at(column_axis, column + ahead_).prefetch(Fetched::loads);
         Scope scope = rows.at(column_axis, column);
         for (std::size_t k = 0; k < reducers.size(); ++k) {

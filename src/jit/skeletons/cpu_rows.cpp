@@ -18,9 +18,8 @@ constexpr std::size_t most_kept = 4;
 constexpr int block_steps = 16;
 /// How far ahead a row that the data picks is asked for, since the hardware cannot foresee it.
 constexpr int gathered_rows_ahead = 8;
-/// A row of so many elements is read at several places in turn, which keeps more of it on its way from memory.
+/// A row of so many elements is read at the schedule's `streams` places in turn.
 constexpr int shortest_streamed_row = 1 << 15;
-constexpr int streams = 4;
 
 /// A value that one sweep leaves in scratch memory for later ones.
 struct Kept {
@@ -160,6 +159,7 @@ class Rows {
       const Value length = middle - share_.column_begin;
       const Value is_long = length >= shortest_streamed_row;
       const int size = block_steps * wide;
+      const int streams = frame_.schedule.streams;
       const Value run = where(is_long, frame_.index(size / streams), size);
       const Value stream = where(
           is_long, builder_.unchecked(ir::Op::divide, (length + (size - 1)) & -size, frame_.index(streams)), length);
