@@ -126,10 +126,13 @@ bool streams_by_itself(const Launch& launch, const DeviceProfile& profile) {
          work.operations_per_point() <= dearest_light_point;
 }
 
-bool repays_fetching(const Launch& launch, const Walk& walk, int element_bytes) {
+bool repays_fetching(const Launch& launch, const Walk& walk, int element_bytes, const DeviceProfile& profile) {
   const Schedule& schedule = launch.schedule;
   const std::int64_t run = launch.stage.axes[column_axis].extent.value * walk.column_step;
-  if (walk.column_step > kir::widest_shuffled_stride || run * element_bytes < cache_line) return false;
+  if (walk.column_step > kir::widest_shuffled_stride) return false;
+  // Short rows are all masked, and a keen prefetcher takes no notice of masked accesses.
+  if (run * element_bytes < cache_line)
+    return run > 1 && run < schedule.lanes && profile.supports(Feature::keen_prefetcher);
   return !schedule.resident || run * element_bytes >= shortest_fetched_row || walk.row_step != run;
 }
 
@@ -188,7 +191,7 @@ void choose_fetched(Launch& launch, const DeviceProfile& profile) {
     const double bytes = points_of(stage, stage[position].axes) * size_of(view.dtype);
     if (view.tile_elements != 0 || !may_be_far(bytes, profile)) return std::nullopt;
     const std::optional<Walk> walk = walk_of(stage, position);
-    return walk && repays_fetching(launch, *walk, size_of(view.dtype)) ? walk : std::nullopt;
+    return walk && repays_fetching(launch, *walk, size_of(view.dtype), profile) ? walk : std::nullopt;
   };
   for (std::uint32_t k = 0; k < stage.stores.size() && !scans_rows; ++k) {
     const Store& store = stage.stores[k];
