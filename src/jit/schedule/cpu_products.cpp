@@ -213,11 +213,11 @@ class Scheduler {
 
     // A wide block has as many rows as the hardware follows well at a time.
     const bool is_wide = columns_ > 4 * lanes_ && !product_.right.packed;
-    const bool is_followed = is_wide && leaves_runs_to_core() && columns_ * bytes_ >= shortest_followed_bytes;
-    const int runs = depth_ <= 16 || is_followed ? 16 : rows_ <= 2 ? 4 : 8;
+    product_.followed = is_wide && leaves_runs_to_core() && columns_ * bytes_ >= shortest_followed_bytes;
+    const int runs = depth_ <= 16 || product_.followed ? 16 : rows_ <= 2 ? 4 : 8;
     const int depth = is_wide ? tuned_or(tuning_.tile, 64, runs) : depth_or(128);
     // Such a prefetcher follows each load of the code by itself, so each row gets its own.
-    if (is_followed) product_.part.depth = std::min(depth, runs);
+    if (product_.followed) product_.part.depth = std::min(depth, runs);
     product_.tile = {
         rows_ <= few_rows ? static_cast<int>(few_rows) : tallest_tile,
         columns_ <= 4 * lanes_ ? 2 * product_.part.columns : cached_columns(std::max(depth, 32), product_.part.columns),
@@ -228,7 +228,7 @@ class Scheduler {
     }
     if (product_.run_length != Size{0}) find_period();
     schedule_.ragged = columns_ % product_.part.columns != 0;
-    schedule_.prefetch = schedule_.prefetch && depth_ > depth && !is_followed;
+    schedule_.prefetch = schedule_.prefetch && depth_ > depth && !product_.followed;
   }
 
   [[nodiscard]] std::int64_t row_step() const {

@@ -54,7 +54,9 @@ struct Product {
   bool dots = false;     ///< Vectors run along the depth, and not along the columns.
   bool shallow = false;  ///< The depth is one block, and the epilogue takes each part straight from the registers.
   bool single = false;   ///< Each matrix is one shallow part, so there is nothing to loop over.
-  int short_rows = 0;    ///< The rows of a second, lower part, for a last strip that has no more.
+  /// A keen prefetcher follows the right factor. It misses masked loads, so only the last part of a row has them.
+  bool followed = false;
+  int short_rows = 0;  ///< The rows of a second, lower part, for a last strip that has no more.
   /// Unless 0, the right factor is packed in runs of so many columns, within which no quotient of theirs changes.
   Size run_length{0};
   /// Unless 0, each quotient of the depth goes up evenly over so many steps, and the right factor's guard repeats.
@@ -74,8 +76,8 @@ struct Product {
     return std::tuple_cat(
         queries.key(), keys.key(), std::tie(features), left.key(), right.key(),
         std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth, buffers, band,
-                 fragment.rows, fragment.columns, fragment.depth, patch, dots, shallow, single, short_rows, run_length,
-                 period, groups, tiles, splits, split_length, splits_divisor));
+                 fragment.rows, fragment.columns, fragment.depth, patch, dots, shallow, single, followed, short_rows,
+                 run_length, period, groups, tiles, splits, split_length, splits_divisor));
   }
 };
 

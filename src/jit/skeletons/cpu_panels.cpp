@@ -214,7 +214,7 @@ void RightBlock::pack_transposing() const {
   });
 }
 
-std::vector<Value> RightBlock::across(Value column, Value k, int step) const {
+std::vector<Value> RightBlock::across(Value column, Value k, int step, bool ragged) const {
   const int lanes = frame_.schedule.lanes;
   const int width = product_.part.columns;
   const bool fills_line = lanes * size_of(sum_type(frame_)) >= cache_line;
@@ -228,7 +228,7 @@ std::vector<Value> RightBlock::across(Value column, Value k, int step) const {
         frame_.builder.prefetch(panels_, place(column, k) + ((step + panel_lead) * width + at), kir::CacheLevel::first);
       continue;
     }
-    const Value mask = frame_.schedule.ragged ? frame_.first_lanes(columns_.end - column - at, lanes) : Value{};
+    const Value mask = ragged ? frame_.first_lanes(columns_.end - column - at, lanes) : Value{};
     const Scope part = group_.over(column_axis, column + at, lanes, mask);
     vectors.push_back(widened(frame_, part.at(depth_axis, depth_.begin + k + step), product_.right));
     if (load != nullptr && at * size_of(load->dtype) % cache_line == 0) {

@@ -23,7 +23,7 @@ class LeftStrip {
   LeftStrip(Frame& frame, const Scope& group, kir::MemoryId panel, Span rows, Span depth);
   static kir::MemoryId declare(Frame& frame);
 
-  /// `lanes` elements of a row, from `k + step` places into the block.
+  /// `lanes` elements of a row, from `k + step` places into the block. Unless `ragged`, it ends within the columns.
   Value read(int row, Value k, int step, int lanes = 1) const;
 
  private:
@@ -43,8 +43,9 @@ class RightBlock {
   /// Emits the packing, if there is any.
   RightBlock(Frame& frame, const Scope& group, Span columns, Span depth);
 
-  /// The vectors of the part that starts at `column`, `k + step` places into the block.
-  std::vector<Value> across(Value column, Value k, int step) const;
+  /// The vectors of the part that starts at `column`, `k + step` places into the block. Unless `ragged`, it ends within
+  /// the columns.
+  std::vector<Value> across(Value column, Value k, int step, bool ragged) const;
   /// For dot products: a vector along the depth for each column of that part. Columns past the end repeat the last.
   std::vector<Value> along(Value column, Value k, Value mask) const;
 

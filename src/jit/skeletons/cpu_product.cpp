@@ -117,7 +117,10 @@ class Task {
     const auto take_rows = [&](int count) {
       for_each(columns_.begin, columns_.end, product_.part.columns, [&](Value column) {
         const Value corner = origin + column;
-        product_.dots ? take_dots(pass, count, column, corner) : take_part(pass, count, column, corner);
+        if (product_.dots) return take_dots(pass, count, column, corner);
+        const auto take = [&](bool ragged) { take_part(pass, count, column, corner, ragged); };
+        if (!frame_.schedule.ragged || !product_.followed) return take(frame_.schedule.ragged);
+        builder_.if_(column + product_.part.columns <= columns_.end, [&] { take(false); }, [&] { take(true); });
       });
     };
     const auto take_all = [&] { take_rows(product_.part.rows); };
@@ -130,11 +133,11 @@ class Task {
   }
 
   /// Each step adds the outer product of a column of the strip and a row of the block.
-  void take_part(const Pass& pass, int rows, Value column, Value corner) {
+  void take_part(const Pass& pass, int rows, Value column, Value corner, bool ragged) {
     const int unroll = product_.part.depth;
     const Registers sums(builder_, type_, rows, product_.part.columns / type_.lanes);
     const auto step = [&](Value k, int further) {
-      sums.add([&](int row) { return pass.left.read(row, k, further); }, pass.right.across(column, k, further));
+      sums.add([&](int row) { return pass.left.read(row, k, further); }, pass.right.across(column, k, further, ragged));
     };
     if (product_.left.packed && product_.right.packed && !shallow_) fetch_results(pass, column, corner);
     const Value middle = pass.depth.length() & -unroll;
