@@ -310,7 +310,7 @@ class CoreScheduler {
     }
     const std::int64_t run = std::min(length, schedule.rows_per_group.value) * work_.widest_access;
     schedule.prefetch = run <= longest_fetched_run && may_be_far(work_.bytes(), context_.profile);
-    // Such a prefetcher follows each load of the code by itself, so each run gets its own.
+    // A keen prefetcher follows each load of the code by itself, so each run gets its own.
     if (streams && !schedule.prefetch && has_keen_prefetcher() && work_.operations_per_point() <= dearest_unrolled)
       schedule.depth = runs_at_a_time;
     return launch;

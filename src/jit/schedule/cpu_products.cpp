@@ -216,7 +216,7 @@ class Scheduler {
     product_.followed = is_wide && leaves_runs_to_core() && columns_ * bytes_ >= shortest_followed_bytes;
     const int runs = depth_ <= 16 || product_.followed ? 16 : rows_ <= 2 ? 4 : 8;
     const int depth = is_wide ? tuned_or(tuning_.tile, 64, runs) : depth_or(128);
-    // Such a prefetcher follows each load of the code by itself, so each row gets its own.
+    // A keen prefetcher follows each load of the code by itself, so each row gets its own.
     if (product_.followed) product_.part.depth = std::min(depth, runs);
     product_.tile = {
         rows_ <= few_rows ? static_cast<int>(few_rows) : tallest_tile,
