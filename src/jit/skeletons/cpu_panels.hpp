@@ -23,7 +23,7 @@ class LeftStrip {
   LeftStrip(Frame& frame, const Scope& group, kir::MemoryId panel, Span rows, Span depth);
   static kir::MemoryId declare(Frame& frame);
 
-  /// `lanes` elements of a row, from `k + step` places into the block. Unless `ragged`, it ends within the columns.
+  /// `lanes` elements of a row, from `k + step` places into the block.
   Value read(int row, Value k, int step, int lanes = 1) const;
 
  private:

@@ -137,7 +137,7 @@ class Scan {
   Partial one_step_of_many() {
     Step step = scan_step(share_.column_begin);
     if (const int lead = schedule_.ledger.value().lead; lead != 0) {
-      // A request past the end of an allocation takes a hundred times as long.
+      // Requests past the end of an allocation slow the whole scan severalfold.
       const Value column =
           share_.column_begin + (team_.member() + lead * schedule_.team) * (schedule_.unroll * column_lanes_);
       row_.scope.over(column_axis, minimum(column, frame_.extent(column_axis) - 2), 2).prefetch(Fetched::loads);
