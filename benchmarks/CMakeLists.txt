@@ -17,7 +17,7 @@ endif()
 find_package(Python3 3.10 COMPONENTS Interpreter)
 if(Python3_FOUND)
   accy_add_test(benchmarks_run ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py cpu --sides accy --shrink 16
-                --seconds 0.001 --accy $<TARGET_FILE:accy_bench> --out trial --cache trial)
+                --seconds 0.001 --turns 2 --accy $<TARGET_FILE:accy_bench> --out trial --cache trial)
 endif()
 
 # Never built: it only tells clang-tidy and editors how to read the peers.

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import threading
+from dataclasses import replace
+from statistics import geometric_mean, median
 
 from workloads import Case
 
@@ -90,10 +92,18 @@ class Program:
 
 
 def take_turns(programs: list[Program], case: Case, turns: int) -> list[Result]:
-    """Each program's first failure, or else its median answer. Turns make a machine's drift treat all alike."""
-    rounds = [[program.ask(case) for program in programs] for _ in range(turns)]
-    return [
-        next((answer for answer in answers if "failure" in answer), None)
-        or sorted(answers, key=lambda answer: answer.get("nanoseconds", 0))[turns // 2]
-        for answers in zip(*rounds)
-    ]
+    """Each program's failure, or else its time. That is its median share of a round's, so drift treats all alike."""
+    case = replace(case, turns=turns)
+    results = [program.ask(case) for program in programs]
+    times = {k: [float(result["nanoseconds"])] for k, result in enumerate(results) if "nanoseconds" in result}
+    for _ in range(turns - 1):
+        for k in list(times):
+            results[k] = programs[k].ask(case)
+            if "nanoseconds" in results[k]:
+                times[k].append(float(results[k]["nanoseconds"]))
+            else:
+                del times[k]
+    rounds = [geometric_mean(each) for each in zip(*times.values())]
+    for k, own in times.items():
+        results[k]["nanoseconds"] = median(rounds) * median(time / whole for time, whole in zip(own, rounds))
+    return results

@@ -38,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--out", type=Path, default=BUILD / "results", help="the folder for the record, the table and the chart")
     add("--cache", type=Path, default=BUILD / "peers", help="the folder for compiled peers, which may be kept")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    add("--seconds", type=float, default=0.12, help="to spend timing each side of each case; a sixth in the sweep")
+    add("--seconds", type=float, default=0.12, help="to spend on each turn of a side at a case; a sixth in the sweep")
     add("--turns", type=int, default=1, help="of each side at each case, for a machine whose speed changes")
     add("--seed", type=int, default=0, help="of the sweep's shapes and layouts")
     add("--scaling", action="store_true", help="time accy's CPU side on 1, 2, 4 and so on up to --threads threads")

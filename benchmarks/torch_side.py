@@ -9,7 +9,7 @@ import math
 import statistics
 import sys
 import time
-from typing import Callable
+from typing import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -20,7 +20,7 @@ from workloads import BLUR_WEIGHTS, DIFFUSIVITY, EPSILON, HARRIS_SENSITIVITY, IN
 from workloads import SWEEP, VOLATILITY, Case, Operand
 
 TOLERANCE = 1e-4
-SAMPLES = 9
+SAMPLES_OF_ONE_TURN, SAMPLES_OF_EACH_TURN = 9, 3
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16, "f64": torch.float64}
 
 Function = Callable[..., tuple[Tensor, ...]]
@@ -218,7 +218,7 @@ def device_seconds(launch: Callable[[], None], count: int, head_start: float) ->
     return start.elapsed_time(end) / 1e3
 
 
-def median_nanoseconds(case: Case, function: Function, sets: list[list[Tensor]]) -> float:
+def turns_in_nanoseconds(case: Case, function: Function, sets: list[list[Tensor]]) -> Iterator[float]:
     # Holding each set's last results makes the allocator rotate through outputs too.
     results: list[object] = [None] * case.sets
     turn = 0
@@ -243,11 +243,15 @@ def median_nanoseconds(case: Case, function: Function, sets: list[list[Tensor]])
         def sample(count: int) -> float:
             return host_seconds(launch, count) / count
 
-    batch = min(longest_batch, math.ceil(case.seconds / SAMPLES / sample(2)))
-    return 1e9 * statistics.median(sample(batch) for _ in range(SAMPLES))
+    samples = SAMPLES_OF_ONE_TURN if case.turns == 1 else SAMPLES_OF_EACH_TURN
+    batch = min(longest_batch, math.ceil(case.seconds / samples / sample(2)))
+    while True:
+        yield 1e9 * statistics.median(sample(batch) for _ in range(samples))
+        sample(batch)  # Other sides have had the cores and the caches.
 
 
 def answer(case: Case, device: str, mode: str) -> str:
+    """Sends the replies of all turns but the last, and gives that one."""
     if case.workload not in FUNCTIONS or (mode in BACK_ENDS and case.operands[0].format == "f32"):
         return "absent"
     function = FUNCTIONS[case.workload]
@@ -262,7 +266,12 @@ def answer(case: Case, device: str, mode: str) -> str:
     sets = make_sets(case, device)
     with sdpa_kernel(BACK_ENDS[mode]) if mode in BACK_ENDS else contextlib.nullcontext():
         error = check(case, function, sets[0])
-        return f"timed {median_nanoseconds(case, function, sets)} {error}"
+        times = turns_in_nanoseconds(case, function, sets)
+        for _ in range(case.turns - 1):
+            print("result timed", next(times), error, flush=True)
+            if not sys.stdin.readline():
+                return "failed the next turn never came"
+        return f"timed {next(times)} {error}"
 
 
 def main() -> None:

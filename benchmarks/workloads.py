@@ -227,6 +227,7 @@ class Case:
     seconds: float
     # Whether to leave out the host's time for a launch on a GPU, as PyTorch's side always does.
     queued: bool = False
+    turns: int = 1
 
     @property
     def group(self) -> str:
@@ -252,7 +253,7 @@ class Case:
         return sum(each.bytes * (each.read + each.written) for each in self.operands)
 
     def to_line(self) -> str:
-        words: list[object] = [self.workload, self.sets, self.seconds, int(self.queued)]
+        words: list[object] = [self.workload, self.sets, self.seconds, int(self.queued), self.turns]
         for each in self.operands:
             words += [int(each.read), int(each.written), int(each.integer), list(FORMAT_BYTES).index(each.format)]
             words += [each.low, each.high, each.offset, len(each.shape), *each.shape, *each.strides]
@@ -260,7 +261,7 @@ class Case:
 
     @staticmethod
     def from_line(line: str) -> "Case":
-        workload, sets, seconds, queued, *words = line.split()
+        workload, sets, seconds, queued, turns, *words = line.split()
         operands = []
         while words:
             read, written, integer, format, low, high, offset, rank, *words = words
@@ -268,7 +269,7 @@ class Case:
             flags = (word == "1" for word in (read, written, integer))
             name = list(FORMAT_BYTES)[int(format)]
             operands.append(Operand(shape, float(low), float(high), *flags, name, strides, int(offset)))
-        return Case(workload, workload, operands, int(sets), float(seconds), queued == "1")
+        return Case(workload, workload, operands, int(sets), float(seconds), queued == "1", int(turns))
 
 
 def all_cases(kind: str, cache_bytes: int, seconds: float, shrink: int = 1) -> list[Case]:

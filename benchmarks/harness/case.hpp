@@ -95,6 +95,7 @@ struct Case {
   int sets = 1;         ///< Copies of the operands, used in turn so that none is still in cache.
   double seconds = 0;   ///< To spend on timing. With none the case is only compiled.
   bool queued = false;  ///< Whether to leave out the host's time for a launch, where the machine can.
+  int turns = 1;        ///< Each takes `seconds`.
   std::vector<Operand> operands;
 
   /// The first operand as a matrix.

@@ -21,14 +21,16 @@
 namespace bench {
 namespace {
 
-constexpr int samples = 9;
+constexpr int samples_of_one_turn = 9;
+/// Short turns meet the machine in the same state as their neighbours do.
+constexpr int samples_of_each_turn = 3;
 /// A driver's queue must hold it all, even at several launches for each call.
 constexpr std::int64_t longest_queued_batch = 128;
 
 Case parse(const std::string& line) {
   std::istringstream words(line);
   Case which;
-  words >> which.workload >> which.sets >> which.seconds >> which.queued;
+  words >> which.workload >> which.sets >> which.seconds >> which.queued >> which.turns;
   std::size_t rank = 0;
   int format = 0;
   for (Operand operand; words >> operand.is_read >> operand.is_written >> operand.is_integer >> format >> operand.low >>
@@ -170,34 +172,53 @@ double check(Machine& machine, const Case& which, const Buffers& buffers) {
 }
 
 /// Each sample is a batch of launches with one wait at its end, which keeps a GPU's queue full.
-double median_nanoseconds(Machine& machine, const std::vector<Launch>& launches, const Case& which) {
-  const double seconds = which.seconds;
-  const bool queued = which.queued && machine.can_queue();
-  std::size_t next = 0;
-  const auto seconds_each = [&](std::int64_t count) {
+class Timer {
+ public:
+  Timer(Machine& machine, const std::vector<Launch>& launches, const Case& which)
+      : machine_(machine),
+        launches_(launches),
+        queued_(which.queued && machine.can_queue()),
+        samples_(which.turns == 1 ? samples_of_one_turn : samples_of_each_turn),
+        batch_(std::ssize(launches) + 1) {
+    const double seconds = which.seconds / samples_;
+    const std::int64_t most = queued_ ? longest_queued_batch : INT64_MAX;
+    double estimate = seconds_each();
+    while (estimate * batch_ < seconds && 2 * batch_ <= most) {
+      batch_ *= 2;
+      estimate = seconds_each();
+    }
+    batch_ = std::min(static_cast<std::int64_t>(std::ceil(seconds / estimate)), most);
+  }
+
+  double seconds_each() {
     const auto batch = [&] {
-      for (std::int64_t k = 0; k < count; ++k) {
-        launches[next]();
-        if (++next == launches.size()) next = 0;
+      for (std::int64_t k = 0; k < batch_; ++k) {
+        launches_[next_]();
+        if (++next_ == launches_.size()) next_ = 0;
       }
     };
-    return machine.seconds_for(batch, queued) / static_cast<double>(count);
-  };
-  const std::int64_t most = queued ? longest_queued_batch : INT64_MAX;
-  std::int64_t batch = std::ssize(launches) + 1;
-  double estimate = seconds_each(batch);
-  while (estimate * batch < seconds / samples && 2 * batch <= most) {
-    batch *= 2;
-    estimate = seconds_each(batch);
+    return machine_.seconds_for(batch, queued_) / static_cast<double>(batch_);
   }
-  batch = std::min(static_cast<std::int64_t>(std::ceil(seconds / samples / estimate)), most);
 
-  std::vector<double> times(samples);
-  for (double& time : times) time = seconds_each(batch);
-  std::sort(times.begin(), times.end());
-  return times[samples / 2] * 1e9;
-}
+  double median_nanoseconds() {
+    std::vector<double> times(samples_);
+    for (double& time : times) time = seconds_each();
+    std::sort(times.begin(), times.end());
+    return times[samples_ / 2] * 1e9;
+  }
 
+ private:
+  Machine& machine_;
+  const std::vector<Launch>& launches_;
+  bool queued_;
+  int samples_;
+  std::int64_t batch_;
+  std::size_t next_ = 0;
+};
+
+void send(const std::string& reply) { std::cout << "result " << reply << '\n' << std::flush; }
+
+/// Sends the replies of all turns but the last, and gives that one.
 std::string answer(Machine& machine, const Implementations& implementations, const Case& which) {
   const auto implementation = implementations.find(which.workload);
   if (implementation == implementations.end()) return "absent";
@@ -215,7 +236,14 @@ std::string answer(Machine& machine, const Implementations& implementations, con
   if (!launches.front()) return "absent";
   launches.front()();
   const double error = check(machine, which, sets.front());
-  return (std::ostringstream() << "timed " << median_nanoseconds(machine, launches, which) << ' ' << error).str();
+  Timer timer(machine, launches, which);
+  for (int turn = 1;; ++turn) {
+    std::string reply = (std::ostringstream() << "timed " << timer.median_nanoseconds() << ' ' << error).str();
+    if (turn == which.turns) return reply;
+    send(reply);
+    if (std::string line; !std::getline(std::cin, line)) throw std::runtime_error("the next turn never came");
+    timer.seconds_each();  // Other sides have had the cores and the caches.
+  }
 }
 
 }  // namespace
@@ -251,7 +279,7 @@ void serve(Machine& machine, const Implementations& implementations) {
       std::replace(reply.begin(), reply.end(), '\n', ' ');
     }
     machine.release_all();
-    std::cout << "result " << reply << '\n' << std::flush;
+    send(reply);
   }
 }
 

@@ -48,7 +48,8 @@ inline Implementation direct(void (*run)(const Case&, const Buffers&)) {
 }
 
 /// Reads a case from each line of standard input and answers it with one line: `result` and then `absent`,
-/// `failed MESSAGE` or `timed NANOSECONDS ERROR`.
+/// `failed MESSAGE` or `timed NANOSECONDS ERROR`. A case that was timed keeps its operands, and takes the
+/// following lines as the starts of its further turns.
 void serve(Machine& machine, const Implementations& implementations);
 
 }  // namespace bench
