@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -98,6 +99,24 @@ class Emitter {
     return static_cast<std::int64_t>(offset);
   }
 
+  /// LLVM shifts zeros into a vector with AVX-512's expansion, which is slow, and on AMD's processors waits for the last
+  /// value of its register. So it is not shown that they are zeros.
+  Value* shuffled(Value* operand) {
+    Value* const vector = as_vector(builder_, operand);
+    llvm::Type* const type = vector->getType();
+    const std::uint64_t bytes = type->getPrimitiveSizeInBits() / 8;
+    if (vector_bytes_ < 64 || !llvm::isa<llvm::ConstantAggregateZero>(vector) || (bytes != 32 && bytes != 64) ||
+        type->getScalarSizeInBits() < 32) {
+      return vector;
+    }
+    llvm::CallInst* const hidden =
+        builder_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, type, false), "", "=v,0", false), vector);
+    hidden->setDoesNotAccessMemory();
+    hidden->setDoesNotThrow();
+    hidden->addFnAttr(llvm::Attribute::WillReturn);
+    return hidden;
+  }
+
   Value* lanes(const Instruction& instruction) {
     const kir::Type type = instruction.type;
     switch (instruction.kind) {
@@ -105,7 +124,7 @@ class Emitter {
       case Kind::extract: return builder_.CreateExtractElement(operands_[0], instruction.payload);
       case Kind::shuffle:
         return builder_.CreateShuffleVector(
-            as_vector(builder_, operands_[0]), as_vector(builder_, operands_[1]),
+            shuffled(operands_[0]), shuffled(operands_[1]),
             llvm::SmallVector<int>(instruction.selection.begin(), instruction.selection.end()));
       case Kind::any_lane: return any_lane(builder_, operands_[0]);
       default: {

@@ -130,9 +130,10 @@ bool repays_fetching(const Launch& launch, const Walk& walk, int element_bytes, 
   const Schedule& schedule = launch.schedule;
   const std::int64_t run = launch.stage.axes[column_axis].extent.value * walk.column_step;
   if (walk.column_step > kir::widest_shuffled_stride) return false;
-  // Short rows are all masked, and a keen prefetcher takes no notice of masked accesses.
-  if (run * element_bytes < cache_line)
-    return run > 1 && run < schedule.lanes && profile.supports(Feature::keen_prefetcher);
+  // A keen prefetcher takes no notice of masked accesses, which are much of a short row that ends within a step.
+  const bool is_masked = launch.stage.axes[column_axis].extent.value % (schedule.lanes * schedule.unroll) != 0;
+  if (run > 1 && is_masked && profile.supports(Feature::keen_prefetcher)) return true;
+  if (run * element_bytes < cache_line) return false;
   return !schedule.resident || run * element_bytes >= shortest_fetched_row || walk.row_step != run;
 }
 
@@ -193,7 +194,9 @@ void choose_fetched(Launch& launch, const DeviceProfile& profile) {
     const std::optional<Walk> walk = walk_of(stage, position);
     return walk && repays_fetching(launch, *walk, size_of(view.dtype), profile) ? walk : std::nullopt;
   };
-  for (std::uint32_t k = 0; k < stage.stores.size() && !scans_rows; ++k) {
+  // A scan gains from asking for its targets only if all of its stores are masked.
+  const bool fetches_stores = !scans_rows || stage.axes[column_axis].extent.value < schedule.lanes;
+  for (std::uint32_t k = 0; k < stage.stores.size() && fetches_stores; ++k) {
     const Store& store = stage.stores[k];
     if (!store.streaming && !is_loaded(stage, store) && repays(store.position, stage.views[store.view]))
       schedule.fetched_stores.push_back(k);

@@ -31,6 +31,10 @@ void Fetcher::fetch_all(Value row, const Step& step) const {
   for (const TermId load : frame_.schedule.fetched) ahead(row, step, load);
 }
 
+void Fetcher::fetch_targets(Value row, const Step& step) const {
+  for (const std::uint32_t place : frame_.schedule.fetched_stores) ahead(row, step, frame_.stage.stores[place]);
+}
+
 void Fetcher::fetch_after(const Scope& used, Value row, const Step& step) const {
   for (const TermId load : frame_.schedule.fetched) {
     if (used.has_computed(load)) ahead(row, step, load);

@@ -17,7 +17,9 @@ class Fetcher {
   void fetch_all(Value row, const Step& step) const;
   /// The same for those loads that the step's scope has made.
   void fetch_after(const Scope& used, Value row, const Step& step) const;
-  /// The same for the lines that these stores will write.
+  /// The same for the lines that it will write.
+  void fetch_targets(Value row, const Step& step) const;
+  /// The same for only the lines that these stores will write.
   void fetch_targets(const StoreValues& values, Value row, const Step& step) const;
 
  private:

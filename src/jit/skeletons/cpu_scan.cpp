@@ -87,6 +87,7 @@ class Along {
     const Carried total(scanner_.start_total(lanes_));
     sweep(frame_, share_.column_begin, share_.column_end, [&](const Step& step) {
       fetcher_.fetch_all(row_, step);
+      fetcher_.fetch_targets(row_, step);
       // Only the last addition waits for the step before, so steps overlap in the core's pipelines.
       const Partial before = scanner_.finish_total(total.get());
       Partial in_step = identity;
