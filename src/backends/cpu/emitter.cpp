@@ -99,8 +99,8 @@ class Emitter {
     return static_cast<std::int64_t>(offset);
   }
 
-  /// LLVM shifts zeros into a vector with AVX-512's expansion, which is slow, and on AMD's processors waits for the last
-  /// value of its register. So it is not shown that they are zeros.
+  /// LLVM shifts zeros into a vector with AVX-512's expansion, which is slow, and on AMD's processors waits for the
+  /// last value of its register. So it is not shown that they are zeros.
   Value* shuffled(Value* operand) {
     Value* const vector = as_vector(builder_, operand);
     llvm::Type* const type = vector->getType();
@@ -109,8 +109,8 @@ class Emitter {
         type->getScalarSizeInBits() < 32) {
       return vector;
     }
-    llvm::CallInst* const hidden =
-        builder_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, type, false), "", "=v,0", false), vector);
+    llvm::CallInst* const hidden = builder_.CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(type, type, false), "", "=v,0", false), vector);
     hidden->setDoesNotAccessMemory();
     hidden->setDoesNotThrow();
     hidden->addFnAttr(llvm::Attribute::WillReturn);

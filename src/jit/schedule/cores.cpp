@@ -274,6 +274,8 @@ class CoreScheduler {
     const std::int64_t blocks = divide_up(tasks_, launch.stage.axes[batch_axis].extent.value);
     set_rows_per_group(launch,
                        {round_up(divide_up(launch.stage.axes[row_axis].extent.value, blocks), widest_step), false});
+    launch.schedule.prefetch =
+        has_keen_prefetcher() && work_.bytes() > static_cast<double>(context_.profile.l2_bytes) * cores_;
     return launch;
   }
 
@@ -287,7 +289,7 @@ class CoreScheduler {
     const std::int64_t batches = launch.stage.axes[batch_axis].extent.value;
     const std::int64_t length = launch.stage.axes[row_axis].extent.value;
     const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
-    schedule.compensated = columns > longest_plain_sum * 4;
+    schedule.compensated = columns > longest_plain_stretch;
 
     // Long runs stream best, so one pass over many columns is divided by columns. Several passes want a block that
     // stays in the cache between them.

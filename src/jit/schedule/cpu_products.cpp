@@ -18,6 +18,8 @@ constexpr std::int64_t few_rows = 16;
 /// Rows that are read in place each take a general register.
 constexpr int most_rows_in_place = 8;
 constexpr int tallest_tile = 1024;
+/// So many more blocks of columns than the cache and the tasks need are tried, since they may divide more evenly.
+constexpr int spare_column_blocks = 4;
 /// Fewer results that lie together are not worth a batch of their own.
 constexpr std::int64_t shortest_run = 64;
 /// A total takes at most so many blocks of the depth, one after the other, which bounds its rounding error.
@@ -56,11 +58,11 @@ class Scheduler {
         lanes_(context.profile.vector_bytes / bytes_),
         // Three quarters of the vector registers.
         sums_(context.profile.vector_bytes >= 64 ? 24 : 12),
-        block_elements_(std::clamp<std::int64_t>(context.profile.l2_bytes / 8, 128 << 10, 1 << 20) / bytes_) {
+        block_elements_(std::clamp<std::int64_t>(context.profile.l2_bytes / 4, 128 << 10, 256 << 10) / bytes_) {
     const Work work = measure(launch_.stage);
     cycles_ = work.bytes() / bytes_per_cycle + work.points / (2 * lanes_);
     const int cores = cores_to_plan_for(context);
-    worthwhile_tasks_ = count_tasks(cycles_, cores, 4);
+    worthwhile_tasks_ = count_tasks(cycles_, cores);
     tasks_ = std::min<std::int64_t>(worthwhile_tasks_, std::int64_t{cores} * std::max(tuning_.waves, 1));
     schedule_.skeleton = Skeleton::cpu_product;
     schedule_.lanes = lanes_;
@@ -228,7 +230,10 @@ class Scheduler {
     }
     if (product_.run_length != Size{0}) find_period();
     schedule_.ragged = columns_ % product_.part.columns != 0;
-    schedule_.prefetch = schedule_.prefetch && depth_ > depth && !product_.followed;
+    product_.fetches_beyond = schedule_.prefetch && schedule_.ragged && columns_ <= 4 * lanes_ && is_shallow() &&
+                              context_.profile.supports(Feature::keen_prefetcher);
+    const bool fetches_batches = product_.fetches_beyond && batches_ > 1 && !product_.right.packed;
+    schedule_.prefetch = schedule_.prefetch && (depth_ > depth || fetches_batches) && !product_.followed;
   }
 
   [[nodiscard]] std::int64_t row_step() const {
@@ -261,7 +266,8 @@ class Scheduler {
     const double each_run = product_.period == Size{0} ? run_cycles : periodic_run_cycles;
     const double right_cycles = packing_cycles + (run == 0 ? 0 : each_run * (1 / run + 1.0 / lanes_));
     double least = std::numeric_limits<double>::infinity();
-    for (std::int64_t across = fewest; across < fewest + tasks_; across += 1 + (across - fewest) / 16) {
+    for (std::int64_t across = fewest; across < fewest + tasks_ + spare_column_blocks;
+         across += 1 + (across - fewest) / 16) {
       const std::int64_t side_by_side = batches_ * splits * divide_up(columns_, width(across));
       for (const std::int64_t further : {0, 1, 2, 3}) {
         const std::int64_t down =

@@ -35,6 +35,8 @@ inline bool may_be_far(double bytes, const DeviceProfile& profile) {
 
 /// A plain running sum may take this many terms before its error outgrows that of pairwise summation.
 inline constexpr std::int64_t longest_plain_sum = 32;
+/// Where lanes hold rows, the columns are summed in runs first, so a plain total may take more of them.
+inline constexpr int longest_plain_stretch = 4 * longest_plain_sum;
 
 /// As many runs of memory as the prefetchers of a core follow well.
 inline constexpr int runs_at_a_time = 8;
@@ -64,7 +66,7 @@ inline Size block_count(Size extent, Size length) {
 }
 
 /// How many tasks to make of so many cycles: up to one for each core, and then up to `waves` for each.
-inline std::int64_t count_tasks(double cycles, int cores, int waves, double shortest_spare = shortest_spare_task) {
+inline std::int64_t count_tasks(double cycles, int cores, int waves, double shortest_spare) {
   if (cores == 1) return 1;
   const auto up_to = [](double count, int most) {
     return static_cast<std::int64_t>(std::clamp<double>(count, 1, most));
@@ -72,10 +74,16 @@ inline std::int64_t count_tasks(double cycles, int cores, int waves, double shor
   return up_to(cycles / shortest_task, cores) * up_to(cycles / cores / shortest_spare, waves);
 }
 
+/// The same for even work. What lasts for milliseconds gets more waves, since cores that share memory do not keep pace.
+inline std::int64_t count_tasks(double cycles, int cores) {
+  return std::max(count_tasks(cycles, cores, 4, shortest_spare_task),
+                  count_tasks(cycles, cores, 16, 4 * shortest_spare_task));
+}
+
 /// The same for the rows or the points of a stage. Work that is uneven takes many short tasks.
 inline std::int64_t count_tasks(double cycles, int cores, const Tuning& tuning, bool is_uneven = false) {
   return is_uneven || tuning.waves > 0 ? count_tasks(cycles, cores, tuning.waves_or(128), shortest_task)
-                                       : count_tasks(cycles, cores, 4);
+                                       : count_tasks(cycles, cores);
 }
 
 /// Whether one core is best left to run all of the groups, whose work takes `cycles`. A batch has a group at least.

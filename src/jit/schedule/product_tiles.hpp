@@ -56,6 +56,8 @@ struct Product {
   bool single = false;   ///< Each matrix is one shallow part, so there is nothing to loop over.
   /// A keen prefetcher follows the right factor. It misses masked loads, so only the last part of a row has them.
   bool followed = false;
+  /// Rows are so short that such a prefetcher misses most of them, so a core asks for the memory beyond those at hand.
+  bool fetches_beyond = false;
   int short_rows = 0;  ///< The rows of a second, lower part, for a last strip that has no more.
   /// Unless 0, the right factor is packed in runs of so many columns, within which no quotient of theirs changes.
   Size run_length{0};
@@ -76,8 +78,8 @@ struct Product {
     return std::tuple_cat(
         queries.key(), keys.key(), std::tie(features), left.key(), right.key(),
         std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth, buffers, band,
-                 fragment.rows, fragment.columns, fragment.depth, patch, dots, shallow, single, followed, short_rows,
-                 run_length, period, groups, tiles, splits, split_length, splits_divisor));
+                 fragment.rows, fragment.columns, fragment.depth, patch, dots, shallow, single, followed,
+                 fetches_beyond, short_rows, run_length, period, groups, tiles, splits, split_length, splits_divisor));
   }
 };
 

@@ -12,6 +12,8 @@
 namespace accy::jit {
 namespace {
 
+/// Of one group, which waits at its end until all that it streamed has left the core.
+constexpr double fewest_streamed_bytes = 2 << 10;
 /// In bytes. A peeled row writes parts of cache lines at its ends, which costs more than a buffer does for short ones.
 constexpr std::int64_t shortest_peeled_row = 1024;
 constexpr std::int64_t longest_buffered_row = 3072;
@@ -150,12 +152,18 @@ void choose_streaming(Launch& launch, const ScheduleContext& context) {
   Schedule& schedule = launch.schedule;
   const bool on_cores = !context.profile.supports(Feature::workgroups);
   if (schedule.skeleton == Skeleton::cpu_stencil) return buffer_stencil(launch, context);
-  if (!should_stream(measure(stage).bytes_written, context)) return;
+  const double bytes = measure(stage).bytes_written;
+  if (!should_stream(bytes, context)) return;
+  if (on_cores && !context.tuning.streaming && bytes < fewest_streamed_bytes * static_cast<double>(launch.groups()))
+    return;
 
+  const bool writes_only_rows =
+      schedule.skeleton == Skeleton::cpu_across &&
+      std::ranges::none_of(stage.stores, [&](const Store& store) { return stage.is_per_column(store); });
   const Store& first = stage.stores.front();
   for (Store& store : stage.stores) {
     const View& view = stage.views[store.view];
-    if (!has_axis(stage[store.position].axes, column_axis) || is_loaded(stage, store) ||
+    if ((!has_axis(stage[store.position].axes, column_axis) && !writes_only_rows) || is_loaded(stage, store) ||
         stage.factor(store.position, schedule.vector_axis()) != Size{1}) {
       continue;
     }

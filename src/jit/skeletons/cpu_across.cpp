@@ -14,11 +14,13 @@ namespace {
 /// All pairs of two lists have no runs, so only the rounding error limits them.
 int columns_at_a_time(const Stage& stage) { return takes_all_pairs(stage) ? longest_plain_sum : runs_at_a_time; }
 
+/// Scratch accesses are never masked, so there is room for a step past the end.
+int block_room(const Frame& frame) { return frame.schedule.tile + wide_lanes(frame.schedule); }
+
 /// The running total of one reduction for each row of the block.
 struct Totals : PartialArray {
   Totals(Frame& frame, const Reducer& reducer)
-      : PartialArray(frame, reducer.start_total(1), frame.schedule.tile + wide_lanes(frame.schedule)),
-        reducer(reducer) {}
+      : PartialArray(frame, reducer.start_total(1), block_room(frame)), reducer(reducer) {}
 
   const Reducer reducer;
 };
@@ -38,7 +40,7 @@ class Across {
 
     const auto per_column = [&](const Store& store) { return frame_.stage.is_per_column(store); };
     if (std::ranges::any_of(frame_.stage.stores, per_column)) {
-      for_columns([&](const Scope& rows, Value /*at*/, Value begin, Value end) {
+      for_columns(share_.column_begin, share_.column_end, [&](const Scope& rows, Value /*at*/, Value begin, Value end) {
         builder_.for_(begin, end, 1, [&](Value column) {
           if (frame_.schedule.prefetch) rows.at(column_axis, column + ahead_).prefetch(Fetched::loads_and_stores);
           Scope scope = rows.at(column_axis, column);
@@ -64,10 +66,11 @@ class Across {
     });
   }
 
-  void for_columns(const std::function<void(const Scope& rows, Value at, Value begin, Value end)>& body) {
+  void for_columns(Value first, Value last,
+                   const std::function<void(const Scope& rows, Value at, Value begin, Value end)>& body) {
     const int count = columns_at_a_time(frame_.stage);
-    builder_.for_(share_.column_begin, share_.column_end, count, [&](Value begin) {
-      const Value end = minimum(begin + count, share_.column_end);
+    builder_.for_(first, last, count, [&](Value begin) {
+      const Value end = minimum(begin + count, last);
       for_rows([&](const Scope& rows, Value at) { body(rows, at, begin, end); });
     });
   }
@@ -83,16 +86,11 @@ class Across {
     builder_.if_(equal(end - begin, depth), unrolled, singly);
   }
 
-  void reduce() {
-    const std::vector<Reducer> reducers = reducers_of(frame_, phase_);
-    std::vector<Totals> running;
-    running.reserve(reducers.size());
-    for (const Reducer& reducer : reducers) running.emplace_back(frame_, reducer);
-    sweep_wide(frame_, frame_.index(0), share_.row_end - share_.row_begin, [&](const Step& step) {
-      for (const Totals& totals : running) totals.store(step.first, totals.reducer.start_total(step.lanes));
-    });
+  void for_block(const StepBody& body) { sweep_wide(frame_, frame_.index(0), share_.row_end - share_.row_begin, body); }
 
-    for_columns([&](const Scope& rows, Value at, Value begin, Value end) {
+  /// Combines the elements of some columns into `sums`.
+  void take(Value first, Value last, const std::vector<Reducer>& reducers, const std::vector<PartialArray>& sums) {
+    for_columns(first, last, [&](const Scope& rows, Value at, Value begin, Value end) {
       const auto partials = carry(reducers, [&](const Reducer& reducer) { return reducer.identity(rows.lanes()); });
       for_each_column(begin, end, [&](Value column) {
         if (frame_.schedule.prefetch) rows.at(column_axis, column + ahead_).prefetch(Fetched::loads);
@@ -101,11 +99,44 @@ class Across {
           partials[k].set(reducers[k].take(partials[k].get(), scope));
         }
       });
-      for (std::size_t k = 0; k < reducers.size(); ++k) {
-        running[k].store(at, reducers[k].add_to_total(running[k].load(at, rows.lanes()), partials[k].get()));
-      }
+      for (std::size_t k = 0; k < reducers.size(); ++k)
+        sums[k].store(at, reducers[k].combine(sums[k].load(at, rows.lanes()), partials[k].get()));
     });
+  }
+
+  void reduce() {
+    const std::vector<Reducer> reducers = reducers_of(frame_, phase_);
+    std::vector<Totals> running;
+    running.reserve(reducers.size());
+    for (const Reducer& reducer : reducers) running.emplace_back(frame_, reducer);
+    for_block([&](const Step& step) {
+      for (const Totals& totals : running) totals.store(step.first, totals.reducer.start_total(step.lanes));
+    });
+    if (frame_.schedule.compensated) {
+      take_by_stretches(reducers, running);
+    } else {
+      take(share_.column_begin, share_.column_end, reducers, {running.begin(), running.end()});
+    }
     for (const Totals& totals : running) finished_.push_back(totals);
+  }
+
+  /// A compensated total is twice the size of a plain one, and so is visited only after each stretch of columns.
+  void take_by_stretches(const std::vector<Reducer>& reducers, const std::vector<Totals>& running) {
+    std::vector<PartialArray> sums;
+    sums.reserve(reducers.size());
+    for (const Reducer& reducer : reducers) sums.emplace_back(frame_, reducer.identity(1), block_room(frame_));
+    builder_.for_(share_.column_begin, share_.column_end, longest_plain_stretch, [&](Value first) {
+      for_block([&](const Step& step) {
+        for (std::size_t k = 0; k < reducers.size(); ++k) sums[k].store(step.first, reducers[k].identity(step.lanes));
+      });
+      take(first, minimum(first + longest_plain_stretch, share_.column_end), reducers, sums);
+      for_block([&](const Step& step) {
+        for (std::size_t k = 0; k < reducers.size(); ++k) {
+          const Partial total = running[k].load(step.first, step.lanes);
+          running[k].store(step.first, reducers[k].add_to_total(total, sums[k].load(step.first, step.lanes)));
+        }
+      });
+    });
   }
 
   Frame& frame_;

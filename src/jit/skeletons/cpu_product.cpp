@@ -11,6 +11,8 @@
 namespace accy::jit {
 namespace {
 
+constexpr int results_ahead = 2048;  ///< In bytes.
+
 Value multiply_add(Value a, Value b, Value sum) {
   return is_float(sum.element()) ? sum.builder->compute(ir::Op::fma, {a, b, sum}, Math::fast) : a * b + sum;
 }
@@ -108,7 +110,7 @@ class Task {
     const Span next_rows = strip_at(where(goes_on, rows.end, share_.row_begin));
     const Span next_depth = block_at(where(goes_on, depth.begin, block_after(depth.begin).begin));
     const Lookahead next_left(frame_, group_, product_.left, row_axis, next_rows, next_depth);
-    fetch_strip(frame_, group_, next_rows, next_depth);
+    if (!product_.fetches_beyond) fetch_strip(frame_, group_, next_rows, next_depth);
     const Pass pass{left, right, next_left, next_right, rows, depth};
     // With one block nothing outlasts its strip, so all strips use the same totals.
     const Value is_whole = share_.depth_end - share_.depth_begin <= product_.tile.depth;
@@ -161,6 +163,7 @@ class Task {
             const Scope line = group_.at(row_axis, pass.rows.begin + row);
             Scope scope = line.over(column_axis, first, type_.lanes, mask);
             scope.write(compute_epilogue(frame_, scope, sums.at(row, k)));
+            if (product_.fetches_beyond) scope.prefetch(frame_.stage.stores.front(), results_ahead);
           });
         }
       };

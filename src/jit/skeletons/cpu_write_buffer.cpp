@@ -40,6 +40,10 @@ void WriteBuffer::for_each_step(const std::function<void(Value row)>& body) {
   builder.for_(share_.row_begin, share_.row_end, run, [&](Value first) {
     first_row_ = first;
     const Value last = minimum(first + run, share_.row_end);
+    // The run's last line takes an ordinary store, which would hold up all later ones until the line came.
+    const Scope last_row = group_.at(row_axis, last - 1);
+    Scope end = last_row.at(column_axis, share_.column_end - 1);
+    for (const Slot& slot : slots_) builder.prefetch(slot.store->view, end.position(slot.store->position));
     builder.for_(first, last, rows_of_step_, body);
     for (const Slot& slot : slots_) flush(slot, last - first);
   });

@@ -53,7 +53,7 @@ class Scope {
   void prefetch(Fetched which, int bytes_ahead = 0);
   /// The same for one load or store. Unless the point exists, its position must take no loads to work out.
   void prefetch(TermId load);
-  void prefetch(const Store& store) { fetch_lanes(store.view, store.position, 0); }
+  void prefetch(const Store& store, int bytes_ahead = 0) { fetch_lanes(store.view, store.position, bytes_ahead); }
 
   /// The stores that are made, or that are not made, once for each column. Computing every value before writing any is
   /// what lets a stage run in place.

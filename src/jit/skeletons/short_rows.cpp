@@ -16,6 +16,7 @@ namespace {
 
 /// Past this many vectors to load, a gather is as fast.
 constexpr int widest_window = 8;
+constexpr int fetched_bytes_ahead = 4096;
 
 /// One lane of one of several vectors.
 struct Pick {
@@ -79,6 +80,7 @@ class ShortRows {
       const Value column = minimum(frame.index(k), count - 1);
       columns_.push_back(rows_.at(column_axis, column));
       valid_.push_back(k < 2 ? Value{} : k < count);
+      if (frame.schedule.prefetch) columns_.back().prefetch(Fetched::loads_and_stores, fetched_bytes_ahead);
       if (is_whole_) load_by_shuffles(k == 0, first_row_.at(column_axis, column));
     }
   }
