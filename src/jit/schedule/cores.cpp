@@ -76,9 +76,30 @@ class CoreScheduler {
     if (order_.rows_are_innermost && interleaves_few_rows()) return rows();
     const bool short_rows = extent_of(stage_, order_.columns).value * 2 < lanes_;
     const bool many_rows = extent_of(stage_, order_.rows).value >= lanes_;
-    if (!order_.rows_are_innermost && !(short_rows && many_rows) && !ends_outweigh_rows()) return rows();
+    if (!order_.rows_are_innermost && !(short_rows && many_rows) && !ends_outweigh_rows()) {
+      Launch along = rows();
+      return gathers_long_rows(along) ? across(/*fewest_pieces=*/2) : along;
+    }
     return extent_of(stage_, order_.columns).value <= most_unrolled_columns && many_rows ? unrolled_columns()
                                                                                          : across();
+  }
+
+  /// Whether the operands lie across rows that are too long for a tile, so that every pass would gather them. Once the
+  /// columns are divided, the reductions can run across the rows, and only the map after them has to transpose.
+  [[nodiscard]] bool gathers_long_rows(const Launch& along) const {
+    const Stage& flat = along.stage;
+    if (!context_.may_split || !along.schedule.transposed.empty() ||
+        flat.axes[column_axis].extent.value * widest_transposed_block <= largest_tile_of_rows) {
+      return false;
+    }
+    const auto is_gathered = [&](TermId load) {
+      return std::abs(flat.factor(flat[load].operands[0], column_axis).value) > kir::widest_shuffled_stride;
+    };
+    const auto is_whole_array = [](const Term& term) {
+      return term.kind == TermKind::load && has_axis(term.axes, row_axis) && has_axis(term.axes, column_axis);
+    };
+    const std::ptrdiff_t gathered = std::ranges::count_if(transposed_loads(flat), is_gathered);
+    return gathered > 0 && gathered == std::ranges::count_if(flat.terms, is_whole_array);
   }
 
   /// Whether a reduction's rows alternate in memory, and are so few that they would leave most lanes empty. Each row
@@ -279,7 +300,7 @@ class CoreScheduler {
     return launch;
   }
 
-  Launch across() const {
+  Launch across(std::int64_t fewest_pieces = 1) const {
     AxisList batch = order_.rows;
     AxisList rows = take_run(stage_, batch, batch.size() - 1);
     Launch launch{flatten(stage_, batch, rows, order_.columns, context_.fit),
@@ -298,7 +319,7 @@ class CoreScheduler {
     const int tile_bytes = streams ? streaming_tile_bytes : across_tile_bytes;
     schedule.tile =
         std::max(tuned_or(tuning_.tile, 1 << 14, tile_bytes / std::max(work_.widest_value, 4)), widest_step);
-    const bool by_columns = context_.may_split && one_pass && columns >= 64 * tasks_;
+    const bool by_columns = fewest_pieces > 1 || (context_.may_split && one_pass && columns >= 64 * tasks_);
     std::int64_t wanted = by_columns ? 1 : divide_up(tasks_, batches);
     if (work_.bytes_written >= work_.points && context_.may_split)
       wanted = std::min(wanted, length * work_.widest_access / shortest_written_run);
@@ -308,7 +329,7 @@ class CoreScheduler {
     set_rows_per_group(launch, {round_up(divide_up(length, blocks), step), false});
     const std::int64_t groups = batches * schedule.row_blocks.value;
     if (context_.may_split && (by_columns || groups < fewest_whole())) {
-      divide_columns(launch, divide_up(tasks_, groups), 8, context_.fit);
+      divide_columns(launch, std::max(divide_up(tasks_, groups), fewest_pieces), 8, context_.fit);
     }
     const std::int64_t run = std::min(length, schedule.rows_per_group.value) * work_.widest_access;
     schedule.prefetch = run <= longest_fetched_run && may_be_far(work_.bytes(), context_.profile);
