@@ -58,7 +58,7 @@ std::string Blueprint::key() const {
         s.row_blocks, s.piece_length, s.pieces, s.lag, row_blocks_divisor, pieces_divisor, s.transposed.size(),
         stage.terms.size(), stage.views.size());
   for (const TermId load : s.transposed) write(load);
-  write(s.fetched.size(), s.fetched_stores.size());
+  write(s.fetched.size(), s.fetched_stores.size(), s.fetches_ends);
   for (const TermId load : s.fetched) write(load);
   for (const std::uint32_t store : s.fetched_stores) write(store);
   write(s.depth, s.streams, s.tile_room, s.ledger.has_value(), s.interior.has_value(), s.tiles.size(), fault_word);

@@ -180,6 +180,7 @@ struct Schedule {
   /// The loads, and the stores by their places, whose lines rows and stencils on cores fetch early.
   std::vector<TermId> fetched{};
   std::vector<std::uint32_t> fetched_stores{};
+  bool fetches_ends = false;       ///< Some of their rows have gaps between them, and so end in a line of their own.
   std::vector<TermId> transposed;  ///< The loads that go through a tile.
   int tile_room = 0;               ///< The elements of each such tile on cores.
   std::optional<Ledger> ledger{};  ///< Of a scan that looks back, or of a relay.

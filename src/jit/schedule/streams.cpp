@@ -197,10 +197,17 @@ void choose_fetched(Launch& launch, const DeviceProfile& profile) {
   if (schedule.skeleton != Skeleton::cpu_rows && schedule.skeleton != Skeleton::cpu_stencil && !scans_rows) return;
   if (streams_by_itself(launch, profile)) return;
   const auto repays = [&](TermId position, const View& view) -> std::optional<Walk> {
-    const double bytes = points_of(stage, stage[position].axes) * size_of(view.dtype);
-    if (view.tile_elements != 0 || !may_be_far(bytes, profile)) return std::nullopt;
-    const std::optional<Walk> walk = walk_of(stage, position);
-    return walk && repays_fetching(launch, *walk, size_of(view.dtype), profile) ? walk : std::nullopt;
+    std::optional<Walk> walk = view.tile_elements == 0 ? walk_of(stage, position) : std::nullopt;
+    if (!walk) return std::nullopt;
+    const int element = size_of(view.dtype);
+    const AxisSet axes = stage[position].axes;
+    const std::int64_t run = stage.axes[column_axis].extent.value * walk->column_step;
+    // Parts of the gaps come with the rows' first and last lines.
+    const std::int64_t gap = std::clamp<std::int64_t>((std::abs(walk->row_step) - run) * element, 0, cache_line);
+    const double bytes = points_of(stage, axes) * element + points_of(stage, axes & ~axis_bit(column_axis)) * gap;
+    if (!may_be_far(bytes, profile) || !repays_fetching(launch, *walk, element, profile)) return std::nullopt;
+    schedule.fetches_ends = schedule.fetches_ends || (gap > 0 && !schedule.interior);
+    return walk;
   };
   // A scan gains from asking for its targets only if all of its stores are masked.
   const bool fetches_stores = !scans_rows || stage.axes[column_axis].extent.value < schedule.lanes;

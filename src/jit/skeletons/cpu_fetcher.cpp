@@ -14,9 +14,12 @@ constexpr int shortest_long_row = 4 * lead;
 }  // namespace
 
 Fetcher::Fetcher(Frame& frame, const Scope& group, const Share& share, int rows_of_step)
-    : frame_(frame), group_(group), last_row_(share.row_end - 1) {
+    : frame_(frame), group_(group), share_(share), last_row_(share.row_end - 1) {
   if (frame.schedule.fetched.empty() && frame.schedule.fetched_stores.empty()) return;
   const Value columns = maximum(share.column_end - share.column_begin, 1);
+  // Narrow tiles are soon done, and a core most often goes on to the one below.
+  if (!frame.schedule.transposed.empty())
+    last_row_ = where(equal(columns, frame.extent(column_axis)), frame.extent(row_axis) - 1, last_row_);
   const Value steps = frame.builder.unchecked(ir::Op::divide, frame.index(lead / rows_of_step - 1), columns) + 1;
   rows_ahead_ = steps * rows_of_step;
   columns_ahead_ = frame.index(0);
@@ -46,6 +49,16 @@ void Fetcher::fetch_targets(const StoreValues& values, Value row, const Step& st
     const Store& store = frame_.stage.stores[place];
     if (std::ranges::count(values, &store, &StoreValues::value_type::first) != 0) ahead(row, step, store);
   }
+}
+
+void Fetcher::fetch_ends(Value row) const {
+  if (!frame_.schedule.fetches_ends) return;
+  // A masked access waits even for a line that holds none of its lanes.
+  const int lanes = frame_.schedule.lanes;
+  const Value covered = (share_.column_end - share_.column_begin + (lanes - 1)) & -lanes;
+  const Step last{share_.column_begin + covered - 1, 2};
+  fetch_all(row, last);
+  fetch_targets(row, last);
 }
 
 template <class Access>

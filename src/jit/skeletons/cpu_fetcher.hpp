@@ -10,7 +10,7 @@ namespace accy::jit {
 /// Serves `Schedule::fetched` and `fetched_stores`.
 class Fetcher {
  public:
-  /// `group` is the outermost scope, and outlives this.
+  /// `group` is the outermost scope. It and `share` outlive this.
   Fetcher(Frame& frame, const Scope& group, const Share& share, int rows_of_step = 1);
 
   /// Asks for what a later step will load in place of this one.
@@ -21,6 +21,8 @@ class Fetcher {
   void fetch_targets(Value row, const Step& step) const;
   /// The same for only the lines that these stores will write.
   void fetch_targets(const StoreValues& values, Value row, const Step& step) const;
+  /// Asks for the last lines of a later row, which its vectors reach into but need not start in.
+  void fetch_ends(Value row) const;
 
  private:
   template <class Access>
@@ -28,6 +30,7 @@ class Fetcher {
 
   Frame& frame_;
   const Scope& group_;
+  const Share& share_;
   Value last_row_;
   Value rows_ahead_;
   Value columns_ahead_;

@@ -90,6 +90,7 @@ class Rows {
   void build() {
     const auto body = [&](Value position) {
       row_ = position;
+      fetcher_.fetch_ends(position);
       Scope row = group_.at(row_axis, position);
       const int phases = frame_.stage.phase_count();
       for (int phase = 0; phase < phases; ++phase) reduce(row, phase);

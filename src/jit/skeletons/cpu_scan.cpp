@@ -46,6 +46,7 @@ class Along {
   void build() {
     builder_.for_(share_.row_begin, share_.row_end, 1, [&](Value position) {
       row_ = position;
+      fetcher_.fetch_ends(position);
       Scope row = group_.at(row_axis, position);
       row.hoist(0);
       if (scanner_.kind() == ir::ScanKind::total) {

@@ -60,7 +60,7 @@ TransposedTile::TransposedTile(Frame& frame, const Scope& group, const Share& sh
       block.reserve(side);
       for (int k = 0; k < side; ++k)
         block.push_back(rows.at(column_axis, minimum(column + k, share.column_end - 1)).value(load));
-      if (frame.schedule.prefetch) fetch_block(group.at(row_axis, row), column + side, side);
+      if (frame.schedule.prefetch) fetch_next(group, row, column, side);
       block = transposed(std::move(block));
       const Value corner = (row - share.row_begin) * pitch_ + (column - share.column_begin);
       for (int k = 0; k < side; ++k) builder.store(tile_, corner + pitch_ * k, block[k]);
@@ -68,16 +68,19 @@ TransposedTile::TransposedTile(Frame& frame, const Scope& group, const Share& sh
   });
 }
 
-/// A tile's runs are too short for the hardware to follow.
-void TransposedTile::fetch_block(const Scope& row, Value column, int side) const {
+/// A tile's runs are too short for the hardware to follow. After the last columns come the first of the next tile's
+/// rows.
+void TransposedTile::fetch_next(const Scope& group, Value row, Value column, int side) const {
   const Term& load = frame_.stage[load_];
   if (!frame_.stage.is_direct(load.operands[0])) return;
-  frame_.builder.if_(column < frame_.extent(column_axis), [&] {
-    for (int k = 0; k < side; ++k) {
-      frame_.builder.prefetch(static_cast<kir::MemoryId>(load.payload),
-                              row.at(column_axis, column + k).position(load.operands[0]));
-    }
-  });
+  const Value last = frame_.extent(column_axis) - 1;
+  const Value goes_on = column + side <= last;
+  const Scope rows = group.at(row_axis, where(goes_on, row, row + (share_.row_end - share_.row_begin)));
+  const Value first = where(goes_on, column + side, 0);
+  for (int k = 0; k < side; ++k) {
+    frame_.builder.prefetch(static_cast<kir::MemoryId>(load.payload),
+                            rows.at(column_axis, minimum(first + k, last)).position(load.operands[0]));
+  }
 }
 
 void TransposedTile::define(Scope& scope, Value row, Value first) const {

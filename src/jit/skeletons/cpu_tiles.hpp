@@ -17,7 +17,7 @@ class TransposedTile {
   void define(Scope& scope, Value row, Value first) const;
 
  private:
-  void fetch_block(const Scope& row, Value column, int side) const;
+  void fetch_next(const Scope& group, Value row, Value column, int side) const;
 
   Frame& frame_;
   const Share& share_;
