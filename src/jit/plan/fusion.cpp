@@ -72,8 +72,7 @@ bool runs_in_place(const Stage& stage, Place load, Place store) {
     return false;
   }
   // One thread stores a row's value while others may still need the old one for their columns.
-  return (stage[store.position].axes & stage.columns()) != 0 ||
-         std::ranges::none_of(stage.stores, [&](const Store& other) { return stage.is_per_column(other); });
+  return (stage[store.position].axes & stage.columns()) != 0 || !stage.has_column_stores();
 }
 
 class Walk final : public StageInputs {

@@ -1,6 +1,7 @@
 // A stage: the work of one launch, as loops over axes around a graph of scalar terms.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -246,6 +247,9 @@ struct Stage {
   /// The reductions that run together in a phase, counted from 0.
   [[nodiscard]] std::vector<TermId> reductions(int phase) const;
   [[nodiscard]] bool is_per_column(const Store& store) const { return (terms[store.position].axes & columns()) != 0; }
+  [[nodiscard]] bool has_column_stores() const {
+    return std::ranges::any_of(stores, [&](const Store& store) { return is_per_column(store); });
+  }
   /// How far a position moves for one step along an axis, leaving aside quotients.
   [[nodiscard]] Size factor(TermId position, std::size_t axis) const;
   /// The axes that reach a position through other atoms, and so do not move it in even steps.

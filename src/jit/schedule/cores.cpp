@@ -63,6 +63,10 @@ class CoreScheduler {
 
  private:
   [[nodiscard]] bool has_keen_prefetcher() const { return context_.profile.supports(Feature::keen_prefetcher); }
+  /// Whether the operands are too large to stay in the second-level caches, which hold other things too.
+  [[nodiscard]] bool outgrows_cores() const {
+    return work_.bytes() > 0.75 * static_cast<double>(context_.profile.l2_bytes) * context_.profile.compute_units;
+  }
 
   Launch choose() const {
     if (context_.fit == Fit::any_layout) return any_layout();
@@ -278,9 +282,24 @@ class CoreScheduler {
     schedule.prefetch = work_.bytes() > static_cast<double>(context_.profile.l2_bytes);
   }
 
+  /// Removes and gives the rows that the lanes will hold. That is the innermost run, unless it has only a few tiny
+  /// rows, which are only read. Lanes then gather from the next run, whose elements are still close together.
+  AxisList take_lanes(AxisList& batch) const {
+    AxisList inner = take_run(stage_, batch, batch.size() - 1);
+    const Size run = extent_of(stage_, inner);
+    const bool is_tiny = 4 * run.value <= lanes_ && run.value * extent_of(stage_, order_.columns).value <= 2 * lanes_;
+    if (run.fixed || !is_tiny || stage_.has_column_stores()) return inner;
+    AxisList others = batch;
+    AxisList outer = take_run(stage_, others, others.size() - 1);
+    if (extent_of(stage_, outer).value < 4 * lanes_) return inner;
+    batch = others;
+    batch.insert(batch.end(), inner.begin(), inner.end());
+    return outer;
+  }
+
   Launch unrolled_columns() const {
     AxisList batch = order_.rows;
-    AxisList rows = take_run(stage_, batch, batch.size() - 1);
+    AxisList rows = take_lanes(batch);
     // A vector may span several short runs when its elements can be found by shuffles rather than by gathers.
     if (const Size run = extent_of(stage_, rows); run.fixed && lanes_ % run.value == 0) {
       batch.clear();
@@ -295,8 +314,7 @@ class CoreScheduler {
     const std::int64_t blocks = divide_up(tasks_, launch.stage.axes[batch_axis].extent.value);
     set_rows_per_group(launch,
                        {round_up(divide_up(launch.stage.axes[row_axis].extent.value, blocks), widest_step), false});
-    launch.schedule.prefetch =
-        has_keen_prefetcher() && work_.bytes() > static_cast<double>(context_.profile.l2_bytes) * cores_;
+    launch.schedule.prefetch = has_keen_prefetcher() && outgrows_cores();
     return launch;
   }
 
@@ -332,7 +350,8 @@ class CoreScheduler {
       divide_columns(launch, std::max(divide_up(tasks_, groups), fewest_pieces), 8, context_.fit);
     }
     const std::int64_t run = std::min(length, schedule.rows_per_group.value) * work_.widest_access;
-    schedule.prefetch = run <= longest_fetched_run && may_be_far(work_.bytes(), context_.profile);
+    const bool is_far = has_keen_prefetcher() ? outgrows_cores() : may_be_far(work_.bytes(), context_.profile);
+    schedule.prefetch = run <= longest_fetched_run && is_far;
     // A keen prefetcher follows each load of the code by itself, so each run gets its own.
     if (streams && !schedule.prefetch && has_keen_prefetcher() && work_.operations_per_point() <= dearest_unrolled)
       schedule.depth = runs_at_a_time;

@@ -17,8 +17,8 @@ bool takes_one_exchange(const Stage& stage) {
   const auto per_column = [&](const Store& store) { return stage.is_per_column(store); };
   const auto searches = [](const Term& term) { return term.kind == TermKind::reduce && term.operands[1] != no_term; };
   // The first piece makes the stores of the row, while the others may still load what those replace.
-  return (stage.phase_count() == 1 || (stage.phase_count() == 2 && can_recentre(stage))) &&
-         std::ranges::any_of(stage.stores, per_column) && std::ranges::none_of(stage.terms, searches) &&
+  return (stage.phase_count() == 1 || (stage.phase_count() == 2 && can_recentre(stage))) && stage.has_column_stores() &&
+         std::ranges::none_of(stage.terms, searches) &&
          (!stage.runs_in_place() || std::ranges::all_of(stage.stores, per_column));
 }
 

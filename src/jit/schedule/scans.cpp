@@ -39,7 +39,8 @@ Launch scan_on_cores(const Stage& stage, const ScheduleContext& context, bool ma
   if (schedule.across) {
     // Columns that lie far apart compete for the same sets of the caches, and for the buffers that gather stores.
     const bool far_apart = launch.stage.axes[row_axis].extent.value * tuple_bytes(stage) >= 1024;
-    schedule.depth = far_apart && kind_of(scan_of(stage)) != ir::ScanKind::total ? 2 : 8;
+    const int rivals = context.profile.supports(Feature::keen_prefetcher) ? 4 : 2;
+    schedule.depth = far_apart && kind_of(scan_of(stage)) != ir::ScanKind::total ? rivals : 8;
     return launch;
   }
   schedule.lanes = std::min(schedule.lanes, most_shifted_lanes);

@@ -18,8 +18,7 @@ class Splitter {
       : whole_(whole), stage_(whole.stage), schedule_(whole.schedule), fit_(fit), temporaries_(temporaries) {}
 
   std::vector<SplitStage> run() {
-    const auto per_column = [&](const Store& store) { return stage_.is_per_column(store); };
-    const bool has_map = std::ranges::any_of(stage_.stores, per_column);
+    const bool has_map = stage_.has_column_stores();
     std::vector<SplitStage> parts;
     // A piece that stays in registers can go through two phases for the price of one.
     const int first_round = schedule_.resident && can_recentre(stage_) ? 2 : 1;
@@ -31,7 +30,7 @@ class Splitter {
     if (has_map) {
       Part map(*this, stage_.axes[column_axis].extent, false, {1});
       for (const Store& store : stage_.stores) {
-        if (per_column(store)) map.copier.copy(store);
+        if (stage_.is_per_column(store)) map.copier.copy(store);
       }
       parts.push_back({prune(map.terms.stage())});
     }

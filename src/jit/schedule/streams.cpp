@@ -157,9 +157,7 @@ void choose_streaming(Launch& launch, const ScheduleContext& context) {
   if (on_cores && !context.tuning.streaming && bytes < fewest_streamed_bytes * static_cast<double>(launch.groups()))
     return;
 
-  const bool writes_only_rows =
-      schedule.skeleton == Skeleton::cpu_across &&
-      std::ranges::none_of(stage.stores, [&](const Store& store) { return stage.is_per_column(store); });
+  const bool writes_only_rows = schedule.skeleton == Skeleton::cpu_across && !stage.has_column_stores();
   const Store& first = stage.stores.front();
   for (Store& store : stage.stores) {
     const View& view = stage.views[store.view];

@@ -38,8 +38,7 @@ class Across {
     group_.hoist(0);
     for (; phase_ < frame_.stage.phase_count(); ++phase_) reduce();
 
-    const auto per_column = [&](const Store& store) { return frame_.stage.is_per_column(store); };
-    if (std::ranges::any_of(frame_.stage.stores, per_column)) {
+    if (frame_.stage.has_column_stores()) {
       for_columns(share_.column_begin, share_.column_end, [&](const Scope& rows, Value /*at*/, Value begin, Value end) {
         builder_.for_(begin, end, 1, [&](Value column) {
           if (frame_.schedule.prefetch) rows.at(column_axis, column + ahead_).prefetch(Fetched::loads_and_stores);

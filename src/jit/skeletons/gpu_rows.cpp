@@ -30,8 +30,7 @@ class Rows {
     for (int phase = 0; phase < phases; ++phase) reduce(phase);
     row_.scope.hoist(phases);
 
-    const auto per_column = [&](const Store& store) { return frame_.stage.is_per_column(store); };
-    if (std::ranges::any_of(frame_.stage.stores, per_column)) {
+    if (frame_.stage.has_column_stores()) {
       sweep([&](std::vector<Chunk>& chunks) { store_chunks(frame_, chunks, true, row_.valid); });
     }
     std::vector<Chunk> once{{row_.scope, equal(team_.member(), 0)}};
