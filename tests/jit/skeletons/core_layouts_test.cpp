@@ -1,0 +1,96 @@
+// The CPU's schedules for awkward layouts that outgrow the caches, beside its code for any layout.
+//
+// The elements are small whole numbers, so every order of summation gives the same bits.
+#include "jit/tiles/harness.hpp"
+
+namespace accy::testing {
+namespace {
+
+struct Array {
+  std::vector<std::int64_t> shape;
+  Operand::Placement placement{};
+};
+
+/// With and without a keen prefetcher. The last array is the result. Gives the account of the last plan.
+std::string expect_as_for_any_layout(const jit::Program& program, const std::vector<Array>& arrays) {
+  Chooser random(1);
+  std::vector<Operand> operands;
+  operands.reserve(arrays.size());
+  for (const Array& array : arrays)
+    operands.emplace_back(DType::f32, array.shape, array.placement, [&] { return random.between(-3, 3); });
+  const Device cpu = device("cpu");
+  DeviceProfile profile = cpu.profile();
+  profile.l2_bytes = profile.last_level_bytes = 64 << 10;
+  profile.compute_units = 2;
+  const std::vector<double> expected =
+      Staged(program, operands, cpu).run({.profile = profile, .fit = jit::Fit::any_layout});
+  EXPECT_NE(expected, operands.back().values());
+  std::string account;
+  for (const bool is_keen : {false, true}) {
+    const auto keen = detail::bit(Feature::keen_prefetcher);
+    profile.feature_bits = is_keen ? profile.feature_bits | keen : profile.feature_bits & ~keen;
+    Staged staged(program, operands, cpu);
+    EXPECT_TRUE(all_equal(staged.run({.profile = profile}), expected)) << staged.account;
+    account = staged.account;
+  }
+  return account;
+}
+
+jit::Program below_peak() {
+  return recorded([](In<float, 2> x, Out<float, 2> y) { y = x - max(x, axis<1>, keepdims); });
+}
+
+jit::Program middle_sum() {
+  return recorded([](In<float, 3> x, Out<float, 2> y) { y = sum(x, axis<1>); });
+}
+
+TEST(CoreLayouts, LongTransposedRowsAreReducedAcrossAndThenTransposed) {
+  const jit::Program two_passes = recorded([](In<float, 2> x, Out<float, 2> y) {
+    auto centred = x - sum(x, axis<1>, keepdims) / 16;
+    y = centred + max(centred, axis<1>, keepdims);
+  });
+  const std::string account = expect_as_for_any_layout(two_passes, {{{21, 17'003}, {{0, 1}}}, {{21, 17'003}}});
+  EXPECT_TRUE(mentions(account, "across rows on cores"));
+  EXPECT_TRUE(mentions(account, "transposing"));
+}
+
+TEST(CoreLayouts, RowsWithGapsAreFetched) {
+  const jit::Program running = recorded([](In<float, 2> x, Out<float, 2> y) { y = cumulative_sum(x, axis<1>); });
+  for (const std::int64_t columns : {25, 64}) {
+    const std::vector<Array> arrays{{{3001, columns}, {.multiple = 77, .offset = 3}}, {{3001, columns}}};
+    EXPECT_TRUE(mentions(expect_as_for_any_layout(below_peak(), arrays), "prefetch"));
+    EXPECT_TRUE(mentions(expect_as_for_any_layout(running, arrays), "prefetch"));
+  }
+}
+
+TEST(CoreLayouts, NarrowTilesFetchPastTheLastRowWithoutHarm) {
+  const jit::Program add = recorded([](In<float, 2> a, In<float, 2> b, Out<float, 2> y) { y = a + b; });
+  const std::vector<Array> arrays{{{9001, 9}, {{0, 1}}}, {{9001, 9}, {.multiple = 81}}, {{9001, 9}}};
+  EXPECT_TRUE(mentions(expect_as_for_any_layout(add, arrays), "transposing"));
+}
+
+TEST(CoreLayouts, TinyRowsShareAGroup) {
+  const std::string account = expect_as_for_any_layout(middle_sum(), {{{9001, 2, 2}}, {{9001, 2}}});
+  EXPECT_EQ(mentions(account, "in 9001 groups"), device("cpu").profile().vector_bytes < 32) << account;
+}
+
+TEST(CoreLayouts, TheResultsOfShortReductionsMayStream) {
+  for (const std::int64_t columns : {3, 11})
+    expect_as_for_any_layout(middle_sum(), {{{1, columns, 40'009}}, {{1, 40'009}}});
+}
+
+TEST(CoreLayouts, ColumnSumsEndWithinAStretch) {
+  for (const std::int64_t columns : {129, 256, 391}) {
+    const std::string account = expect_as_for_any_layout(middle_sum(), {{{3, columns, 37}}, {{3, 37}}});
+    EXPECT_TRUE(mentions(account, "compensated"));
+  }
+}
+
+TEST(CoreLayouts, SmallProductsFetchLaterOnes) {
+  const jit::Program product = recorded([](In<float, 3> a, In<float, 3> b, Out<float, 3> c) { c = matmul(a, b); });
+  const std::string account = expect_as_for_any_layout(product, {{{301, 13, 11}}, {{301, 11, 15}}, {{301, 13, 15}}});
+  EXPECT_TRUE(mentions(account, "prefetch"));
+}
+
+}  // namespace
+}  // namespace accy::testing
