@@ -4,6 +4,7 @@ Answers cases as harness/harness.hpp describes. The last two modes are eager, wi
 """
 
 import contextlib
+import ctypes
 import functools
 import math
 import statistics
@@ -287,7 +288,9 @@ def main() -> None:
             reply = answer(Case.from_line(line), device, mode)
         except Exception as error:  # One case must not lose the rest.
             reply = "failed " + " ".join(f"{type(error).__name__}: {error}".split())[:300]
-        torch.cuda.empty_cache()  # The other sides need the memory.
+        # The other sides need the memory.
+        torch.cuda.empty_cache()
+        ctypes.CDLL(None).malloc_trim(0)
         print("result", reply, flush=True)
 
 
