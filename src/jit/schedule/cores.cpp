@@ -9,10 +9,11 @@ namespace accy::jit {
 namespace {
 
 constexpr int widest_step = 128;
-/// A step that costs up to this takes four vectors, and a dearer one two, which compiles sooner. Cores with vectors
-/// narrower than a cache line look less far ahead for work to overlap, and so need the four for longer.
-constexpr int dearest_unrolled = 32;
-constexpr int dearest_unrolled_narrow = 256;
+/// A step that costs up to this takes four vectors, whose chains of operations overlap. A dearer one takes two, which
+/// compiles sooner.
+constexpr int dearest_unrolled = 256;
+/// The same where the cost is spread over several passes, and vectors are as wide as a cache line.
+constexpr int dearest_light_step = 32;
 constexpr int most_unrolled_columns = 8;
 /// Fewer do not repay the longer code that gathers them.
 constexpr int fewest_rows_for_lanes = 1024;
@@ -47,7 +48,8 @@ class CoreScheduler {
     lanes_ = tuned_or(tuning_.lanes, lanes, lanes);
     // The steps of a loop wait for each other, so it needs more vectors in flight than its cost suggests.
     const double cost = stage.has(TermKind::loop) && !stage.has(TermKind::bounded) ? 0 : work_.operations_per_point();
-    const int cheap = context.profile.vector_bytes < cache_line ? dearest_unrolled_narrow : dearest_unrolled;
+    const bool overlaps = stage.phase_count() > 1 && context.profile.vector_bytes >= cache_line;
+    const int cheap = overlaps ? dearest_light_step : dearest_unrolled;
     unroll_ = tuned_or(tuning_.unroll, widest_step / lanes_, std::min(cost <= cheap ? 4 : 2, widest_step / lanes_));
     cores_ = cores_to_plan_for(context);
     cycles_ = work_.bytes() / bytes_per_cycle + work_.operations / lanes;
@@ -353,7 +355,7 @@ class CoreScheduler {
     const bool is_far = has_keen_prefetcher() ? outgrows_cores() : may_be_far(work_.bytes(), context_.profile);
     schedule.prefetch = run <= longest_fetched_run && is_far;
     // A keen prefetcher follows each load of the code by itself, so each run gets its own.
-    if (streams && !schedule.prefetch && has_keen_prefetcher() && work_.operations_per_point() <= dearest_unrolled)
+    if (streams && !schedule.prefetch && has_keen_prefetcher() && work_.operations_per_point() <= dearest_light_step)
       schedule.depth = runs_at_a_time;
     return launch;
   }

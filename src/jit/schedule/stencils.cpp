@@ -171,7 +171,7 @@ void choose_vectors(Launch& launch, const Work& work, std::int64_t columns, cons
   const bool is_short = schedule.interior->rows == 1 && work.operations_per_point() <= 32;
   const int wanted = launch.stage.has(TermKind::loop) || is_short ? 4
                      : schedule.interior->rows > 1                ? 1
-                                                                  : cache_line / context.profile.vector_bytes;
+                                                   : std::max(cache_line / context.profile.vector_bytes, 2);
   schedule.unroll = power_below(std::min<std::int64_t>(columns / schedule.lanes / 4, wanted), 128 / schedule.lanes);
 }
 

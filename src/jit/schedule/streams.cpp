@@ -117,12 +117,15 @@ void buffer_stencil(Launch& launch, const ScheduleContext& context) {
   }
 }
 
-/// Whether requests would only compete with the hardware's own. A light loop over long rows keeps many loads in flight.
+/// Whether requests would only compete with the hardware's own. A light loop over long rows keeps many loads in flight,
+/// though on a core with a keen prefetcher a second pass over them still gains.
 /// Narrow vectors leave time to follow a stencil's several rows, whose lines early ones would push out of the cache.
 bool streams_by_itself(const Launch& launch, const DeviceProfile& profile) {
   const Schedule& schedule = launch.schedule;
   if (schedule.interior) return schedule.interior->rows > 1 && profile.vector_bytes < cache_line;
   if (schedule.skeleton != Skeleton::cpu_rows || schedule.resident || !schedule.transposed.empty()) return false;
+  const bool revisits = launch.stage.phase_count() > 0 && launch.stage.has_column_stores();
+  if (revisits && profile.supports(Feature::keen_prefetcher)) return false;
   const Work work = measure(launch.stage);
   return launch.stage.axes[column_axis].extent.value * work.widest_access >= shortest_followed_row &&
          work.operations_per_point() <= dearest_light_point;
