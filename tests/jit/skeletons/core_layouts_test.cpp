@@ -49,7 +49,7 @@ TEST(CoreLayouts, LongTransposedRowsAreReducedAcrossAndThenTransposed) {
     auto centred = x - sum(x, axis<1>, keepdims) / 16;
     y = centred + max(centred, axis<1>, keepdims);
   });
-  const std::string account = expect_as_for_any_layout(two_passes, {{{21, 17'003}, {{0, 1}}}, {{21, 17'003}}});
+  const std::string account = expect_as_for_any_layout(two_passes, {{{21, 66'001}, {{0, 1}}}, {{21, 66'001}}});
   EXPECT_TRUE(mentions(account, "across rows on cores"));
   EXPECT_TRUE(mentions(account, "transposing"));
 }
