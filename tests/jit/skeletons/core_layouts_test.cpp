@@ -1,4 +1,5 @@
-// The CPU's schedules for awkward layouts that outgrow the caches, beside its code for any layout.
+// The CPU's schedules for operands that outgrow the caches, in plain and awkward layouts, beside its code for any
+// layout.
 //
 // The elements are small whole numbers, so every order of summation gives the same bits.
 #include "jit/tiles/harness.hpp"
@@ -40,6 +41,10 @@ jit::Program below_peak() {
   return recorded([](In<float, 2> x, Out<float, 2> y) { y = x - max(x, axis<1>, keepdims); });
 }
 
+jit::Program running_sum() {
+  return recorded([](In<float, 2> x, Out<float, 2> y) { y = cumulative_sum(x, axis<1>); });
+}
+
 jit::Program middle_sum() {
   return recorded([](In<float, 3> x, Out<float, 2> y) { y = sum(x, axis<1>); });
 }
@@ -55,11 +60,10 @@ TEST(CoreLayouts, LongTransposedRowsAreReducedAcrossAndThenTransposed) {
 }
 
 TEST(CoreLayouts, RowsWithGapsAreFetched) {
-  const jit::Program running = recorded([](In<float, 2> x, Out<float, 2> y) { y = cumulative_sum(x, axis<1>); });
   for (const std::int64_t columns : {25, 64}) {
     const std::vector<Array> arrays{{{3001, columns}, {.multiple = 77, .offset = 3}}, {{3001, columns}}};
     EXPECT_TRUE(mentions(expect_as_for_any_layout(below_peak(), arrays), "prefetch"));
-    EXPECT_TRUE(mentions(expect_as_for_any_layout(running, arrays), "prefetch"));
+    EXPECT_TRUE(mentions(expect_as_for_any_layout(running_sum(), arrays), "prefetch"));
   }
 }
 
@@ -91,6 +95,23 @@ TEST(CoreLayouts, SmallProductsFetchLaterOnes) {
   const std::string account = expect_as_for_any_layout(product, {{{301, 13, 11}}, {{301, 11, 15}}, {{301, 13, 15}}});
   EXPECT_TRUE(mentions(account, "prefetch"));
 }
+
+TEST(Prefetchers, ChangeNoProductWithAVector) {
+  const jit::Program left = recorded([](In<float, 1> x, In<float, 2> a, Out<float, 1> y) { y = matmul(x, a); });
+  for (const std::int64_t columns : {1024, 1031})
+    expect_as_for_any_layout(left, {{{77}}, {{77, columns}}, {{columns}}});
+  const jit::Program right = recorded([](In<float, 2> a, In<float, 1> x, Out<float, 1> y) { y = matmul(a, x); });
+  expect_as_for_any_layout(right, {{{19, 5003}}, {{5003}}, {{19}}});
+}
+
+TEST(Prefetchers, ChangeNoSum) {
+  expect_as_for_any_layout(recorded([](In<float, 2> x, Out<float, 1> y) { y = sum(x, axis<0>); }),
+                           {{{533, 2051}}, {{2051}}});
+  expect_as_for_any_layout(recorded([](In<float, 2> x, Out<float, 1> y) { y = sum(x, axis<1>); }),
+                           {{{3, 200'003}}, {{3}}});
+}
+
+TEST(Prefetchers, ChangeNoScanOfShortRows) { expect_as_for_any_layout(running_sum(), {{{9000, 7}}, {{9000, 7}}}); }
 
 }  // namespace
 }  // namespace accy::testing
