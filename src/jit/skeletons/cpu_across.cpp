@@ -14,13 +14,10 @@ namespace {
 /// All pairs of two lists have no runs, so only the rounding error limits them.
 int columns_at_a_time(const Stage& stage) { return takes_all_pairs(stage) ? longest_plain_sum : runs_at_a_time; }
 
-/// Scratch accesses are never masked, so there is room for a step past the end.
-int block_room(const Frame& frame) { return frame.schedule.tile + wide_lanes(frame.schedule); }
-
 /// The running total of one reduction for each row of the block.
 struct Totals : PartialArray {
   Totals(Frame& frame, const Reducer& reducer)
-      : PartialArray(frame, reducer.start_total(1), block_room(frame)), reducer(reducer) {}
+      : PartialArray(frame, reducer.start_total(1), block_room(frame.schedule)), reducer(reducer) {}
 
   const Reducer reducer;
 };
@@ -123,7 +120,7 @@ class Across {
   void take_by_stretches(const std::vector<Reducer>& reducers, const std::vector<Totals>& running) {
     std::vector<PartialArray> sums;
     sums.reserve(reducers.size());
-    for (const Reducer& reducer : reducers) sums.emplace_back(frame_, reducer.identity(1), block_room(frame_));
+    for (const Reducer& reducer : reducers) sums.emplace_back(frame_, reducer.identity(1), block_room(frame_.schedule));
     builder_.for_(share_.column_begin, share_.column_end, longest_plain_stretch, [&](Value first) {
       for_block([&](const Step& step) {
         for (std::size_t k = 0; k < reducers.size(); ++k) sums[k].store(step.first, reducers[k].identity(step.lanes));

@@ -61,9 +61,7 @@ std::vector<Kept> choose_kept(Frame& frame) {
       if (!needed[id] || !has_axis(stage[id].axes, column_axis) || std::ranges::count(kept, id, &Kept::term) != 0)
         continue;
       if (first_sweep[id] && cost[id] >= worth_keeping && kept.size() < most_kept) {
-        // Scratch accesses are never masked, so there is room for a step past the end.
-        kept.push_back(
-            {id, *first_sweep[id], frame.scratch(stage[id].dtype, frame.schedule.tile + wide_lanes(frame.schedule))});
+        kept.push_back({id, *first_sweep[id], frame.scratch(stage[id].dtype, block_room(frame.schedule))});
         continue;
       }
       first_sweep[id] = first_sweep[id].value_or(sweep);

@@ -147,7 +147,7 @@ void build_across(Frame& frame) {
   };
 
   const Value ahead = columns_ahead(frame, share);
-  const PartialArray totals(frame, scanner.start_total(1), frame.schedule.tile + wide_lanes(frame.schedule));
+  const PartialArray totals(frame, scanner.start_total(1), block_room(frame.schedule));
   for_rows([&](const Scope& rows, Value at) { totals.store(at, scanner.start_total(rows.lanes())); });
   builder.for_(share.column_begin, share.column_end, frame.schedule.depth, [&](Value begin) {
     for_rows([&](Scope& rows, Value at) {

@@ -19,6 +19,9 @@ using StepBody = std::function<void(const Step&)>;
 /// An unrolled step is one vector of `lanes * unroll`, which the code generator splits and interleaves.
 inline int wide_lanes(const Schedule& schedule) { return schedule.lanes * schedule.unroll; }
 
+/// The elements of an array over the schedule's `tile`. Scratch accesses are never masked, so a step may pass its end.
+inline int block_room(const Schedule& schedule) { return schedule.tile + wide_lanes(schedule); }
+
 /// Where the wide steps from `begin` stop.
 inline Value wide_end(Frame& frame, Value begin, Value end) {
   return frame.schedule.ragged ? begin + ((end - begin) & -wide_lanes(frame.schedule)) : end;
