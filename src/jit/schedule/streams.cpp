@@ -198,15 +198,20 @@ void choose_fetched(Launch& launch, const DeviceProfile& profile) {
   if (schedule.skeleton != Skeleton::cpu_rows && schedule.skeleton != Skeleton::cpu_stencil && !scans_rows) return;
   if (streams_by_itself(launch, profile)) return;
   const auto repays = [&](TermId position, const View& view) -> std::optional<Walk> {
-    std::optional<Walk> walk = view.tile_elements == 0 ? walk_of(stage, position) : std::nullopt;
-    if (!walk) return std::nullopt;
     const int element = size_of(view.dtype);
     const AxisSet axes = stage[position].axes;
-    const std::int64_t run = stage.axes[column_axis].extent.value * walk->column_step;
     // Parts of the gaps come with the rows' first and last lines.
-    const std::int64_t gap = std::clamp<std::int64_t>((std::abs(walk->row_step) - run) * element, 0, cache_line);
-    const double bytes = points_of(stage, axes) * element + points_of(stage, axes & ~axis_bit(column_axis)) * gap;
-    if (!may_be_far(bytes, profile) || !repays_fetching(launch, *walk, element, profile)) return std::nullopt;
+    const auto is_far_with = [&](double gap) {
+      return may_be_far(points_of(stage, axes) * element + points_of(stage, axes & ~axis_bit(column_axis)) * gap,
+                        profile);
+    };
+    if (view.tile_elements != 0 || !is_far_with(cache_line)) return std::nullopt;
+    std::optional<Walk> walk = walk_of(stage, position);
+    if (!walk) return std::nullopt;
+    const std::int64_t run = stage.axes[column_axis].extent.value * walk->column_step;
+    const double gap =
+        std::clamp<double>(static_cast<double>((std::abs(walk->row_step) - run) * element), 0, cache_line);
+    if (!is_far_with(gap) || !repays_fetching(launch, *walk, element, profile)) return std::nullopt;
     schedule.fetches_ends = schedule.fetches_ends || (gap > 0 && !schedule.interior);
     return walk;
   };
