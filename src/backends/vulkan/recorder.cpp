@@ -1,7 +1,9 @@
 // Opens, fills, submits and reuses command buffers.
 #include "backends/vulkan/recorder.hpp"
 
+#include <chrono>
 #include <limits>
+#include <thread>
 #include <utility>
 
 #include "backends/vulkan/commands.hpp"
@@ -16,6 +18,10 @@ constexpr int commands_per_batch = 256;
 constexpr std::size_t batches_in_flight = 128;
 constexpr std::size_t spill_bytes = 8 * ArgumentLayout::word_limit;
 constexpr std::uint32_t queries_per_pool = 64;
+
+using Clock = std::chrono::steady_clock;
+/// A thread that sleeps in the driver may wake half a millisecond late, which matters little after a wait this long.
+constexpr Clock::duration longest_poll = std::chrono::milliseconds(25);
 
 }  // namespace
 
@@ -47,9 +53,13 @@ bool Recorder::finished(std::uint64_t batch) const {
     if (has_failed_) std::rethrow_exception(failure_);
     return false;
   }
+  return last_finished() >= batch;
+}
+
+std::uint64_t Recorder::last_finished() const {
   std::uint64_t last = 0;
   check(device_.vkGetSemaphoreCounterValue(device_.handle, timeline_.get(), &last), "read a stream's progress");
-  return last >= batch;
+  return last;
 }
 
 void Recorder::flush(std::uint64_t batch) {
@@ -77,6 +87,11 @@ void Recorder::wait_submitted(std::uint64_t batch) const {
                                  .pSemaphores = &semaphore,
                                  .pValues = &batch};
   if (batch == 0) return;
+  // An emulated device needs the core.
+  if (!device_.adapter.profile.emulated) {
+    const auto end = Clock::now() + longest_poll;
+    while (last_finished() < batch && Clock::now() < end) std::this_thread::yield();
+  }
   check(device_.vkWaitSemaphores(device_.handle, &info, std::numeric_limits<std::uint64_t>::max()), "finish work");
 }
 

@@ -84,6 +84,7 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
   };
 
   VkCommandBuffer open();
+  [[nodiscard]] std::uint64_t last_finished() const;
   [[nodiscard]] bool is_idle() const noexcept;
   void submit();
   [[noreturn]] void give_up(const Error& cause);
