@@ -134,6 +134,7 @@ void read_subgroups(Adapter& adapter, const Properties& properties) {
     return;
   }
   if (offers(VK_SUBGROUP_FEATURE_BALLOT_BIT)) profile.feature_bits |= bit(Feature::subgroup_ballot);
+  if (properties.nvidia.shaderSMCount > 0) profile.feature_bits |= bit(Feature::quick_subgroup_barriers);
   profile.subgroup_size = static_cast<int>(std::clamp(32U, sizes.minSubgroupSize, sizes.maxSubgroupSize));
   adapter.pins_subgroup_size = varies;
   if (varies) {

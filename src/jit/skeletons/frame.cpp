@@ -24,7 +24,8 @@ Frame::Frame(const Blueprint& blueprint, kir::Kernel& kernel)
     if (own.tile_elements != 0) {
       scratch(own.dtype, own.tile_elements);
     } else {
-      builder.declare({.element = own.dtype, .word = view, .read_only = own.read_only});
+      // NVIDIA's Vulkan driver would move each read-only load of a radix pass down to its key's meeting.
+      builder.declare({.element = own.dtype, .word = view, .read_only = own.read_only && !schedule.radix.meets});
     }
   }
   if (stage.may_fault()) faults.emplace(builder, blueprint);
