@@ -145,30 +145,37 @@ void tile_for_groups(Launch& launch, const Sizes& sizes, const ScheduleContext& 
   if (columns / schedule.team % 4 == 3) columns += schedule.team;
   if (context.profile.supports(Feature::subgroup_shuffle)) schedule.subgroup = context.profile.subgroup_size;
   const int most_rows = room >= 8192 && sizes.working_bytes == 4 ? 8 : room >= 6144 ? 4 : 2;
-  const auto tile_for = [&](std::int64_t splits) {
+  constexpr int most_keys = 4;  // For each thread of a team.
+  const auto tile_for = [&](std::int64_t splits, int keys) {
     // A driver that runs on the CPU takes seconds to compile the longer code of a taller part.
     const std::int64_t rows_to_fill =
         context.profile.emulated ? 1
                                  : sizes.batches * sizes.rows * splits / (2 * slots * context.profile.compute_units);
     const int rows =
         std::min(power_above(divide_up(sizes.rows, slots), most_rows), std::max(power_below(rows_to_fill, 8), 2));
-    product.part = {tuned_or(context.tuning.unroll, most_rows, rows), columns / schedule.team, 4};
+    product.part = {tuned_or(context.tuning.unroll, most_rows, rows), columns / schedule.team, keys};
     product.tile = {slots * product.part.rows, columns, product.part.depth * schedule.team};
   };
 
-  // Queries are resident if that leaves room for enough groups to hide each other's loads. Tall parts and splits then
-  // fill a device better than low parts do.
+  // Queries are resident if that leaves room for enough groups to hide each other's loads, with shorter blocks of keys
+  // if need be. Tall parts and splits then fill a device better than low parts do.
   constexpr int resident_groups = 3;
-  tile_for(std::clamp<std::int64_t>(sizes.keys / 256, 1, 4));
+  const std::int64_t own_room =
+      std::min(room, unit_shared_bytes(context.profile) / sizes.working_bytes / resident_groups);
+  // A driver that runs on the CPU compiles longer turns slowly.
+  schedule.unroll = context.profile.emulated ? 1 : 4;
   schedule.resident = true;
   product.features = padded(sizes.features, 2 * attention_run, 256);
-  const int weights = product.tile.rows * (product.tile.depth + attention_run + schedule.team);
-  if (context.fit == Fit::this_layout && sizes.features > 0 && sizes.features <= product.features &&
-      resident_groups * (operand_elements(schedule) + weights) <= room) {
-    schedule.resident_groups = resident_groups;
-    return;
+  const bool may_reside = context.fit == Fit::this_layout && sizes.features > 0 && sizes.features <= product.features;
+  for (int keys = most_keys; may_reside && keys >= most_keys / 2; --keys) {
+    tile_for(std::clamp<std::int64_t>(sizes.keys / 256, 1, 4), keys);
+    const int mailbox = schedule.subgroup >= schedule.team ? 0 : schedule.team;
+    if (operand_elements(schedule) + product.tile.rows * (product.tile.depth + attention_run + mailbox) <= own_room) {
+      schedule.resident_groups = resident_groups;
+      return;
+    }
   }
-  tile_for(1);
+  tile_for(1, most_keys);
   schedule.resident = false;
   const bool pads_more = round_up(sizes.features, 32) > round_up(sizes.features, 16) && sizes.features < 96;
   product.features = room >= 12288 && !pads_more ? 32 : room >= 4096 ? 16 : 8;

@@ -44,6 +44,11 @@ inline constexpr int runs_at_a_time = 8;
 /// The threads that fill one unit of a GPU.
 inline constexpr int threads_per_unit = 2048;
 
+/// The shared memory of all groups on one unit of a GPU. Where a group may have only 48 KiB, the limit is the driver's.
+inline std::int64_t unit_shared_bytes(const DeviceProfile& profile) {
+  return profile.limits.shared_bytes * (profile.limits.shared_bytes <= 48 << 10 ? 3 : 1);
+}
+
 /// The least power of two that is at least `value`, up to `most`.
 inline int power_above(std::int64_t value, int most) {
   return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(value, 1, most))));

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "jit/schedule/attention.hpp"
+#include "jit/schedule/devices.hpp"
 #include "jit/skeletons/attention.hpp"
 #include "jit/skeletons/skeletons.hpp"
 #include "jit/skeletons/team.hpp"
@@ -106,11 +107,11 @@ class GpuAttention {
     sum.set(attention_.multiply_add(builder_.extract(a, a_lane), builder_.extract(b, b_lane), sum.get()));
   }
 
-  /// Where queries are resident, `count` is a multiple of two runs, which a turn then takes.
+  /// A turn takes several runs, so that the loads of one overlap the multiply-adds of another.
   void for_runs(int count, const std::function<void(Value)>& body) {
-    builder_.for_(frame_.index(0), frame_.index(count), resident_ ? 2 * run : run, [&](Value first) {
-      body(first);
-      if (resident_) body(first + run);
+    const int runs = power_dividing(count / run, frame_.schedule.unroll);
+    builder_.for_(frame_.index(0), frame_.index(count), runs * run, [&](Value first) {
+      for (int k = 0; k < runs; ++k) body(first + k * run);
     });
   }
 
