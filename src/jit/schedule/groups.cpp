@@ -104,11 +104,13 @@ class GroupScheduler {
     // Small groups spread a few long loops evenly over the device.
     schedule.threads = threads_or(!loops || general_ ? 256 : length.value < device_threads_ ? 64 : 128);
     schedule.lanes = length.value < lanes_ ? 1 : lanes_;
-    const bool large = !general_ && !loops && length.value >= 4 * device_threads_ * schedule.lanes;
+    const bool large = !general_ && length.value >= (loops ? 16 : 4) * device_threads_ * schedule.lanes;
     const int step_bytes = schedule.lanes * work_.widest_access;
     // A gather waits for memory twice, for the index and for the element.
     const int bytes_in_flight = gathers(stage_) ? 32 : 16;
-    schedule.unroll = tuned_or(tuning_.unroll, 8, large ? std::clamp(bytes_in_flight / step_bytes, 1, 4) : 1);
+    // Groups whose loops end at once finish faster than a device starts others, so very many are made fewer.
+    const int most_unroll = !large ? 1 : !loops ? 4 : profile_.limits.loop_iterations == 0 ? 2 : 1;
+    schedule.unroll = tuned_or(tuning_.unroll, 8, std::clamp(bytes_in_flight / step_bytes, 1, most_unroll));
     if (scatters_lanes(launch.stage, schedule.lanes)) {
       schedule.lanes = 1;
       schedule.unroll = tuned_or(tuning_.unroll, 8, 4);
@@ -180,14 +182,14 @@ class GroupScheduler {
     const int most_elements = resident_elements(work_);
 
     const int share = tuned_or(tuning_.unroll, 16, std::clamp(most_elements / 2 / lanes, 1, 8));
-    // A team spans a cache line, unless its row is within one sector: then neighbouring threads share their lines
+    // A team spans two cache lines, unless its row is within one sector: then neighbouring threads share their lines
     // anyway.
     const bool tiny = columns * work_.widest_access <= 32;
-    const int whole_line = tiny ? 1 : power_above(vectors, std::max(128 / (lanes * work_.widest_access), 1));
+    const int whole_lines = tiny ? 1 : power_above(vectors, std::max(256 / (lanes * work_.widest_access), 1));
     const int to_fill_device =
         power_above(std::min(vectors, device_threads_ / 4 / std::max<std::int64_t>(rows, 1)), 256);
     int team = requested.value_or(
-        std::min(std::max({power_above(divide_up(vectors, share), 512), whole_line, to_fill_device}), most_threads_));
+        std::min(std::max({power_above(divide_up(vectors, share), 512), whole_lines, to_fill_device}), most_threads_));
     if (!requested && divide_up(vectors, team) * lanes > most_elements) team = most_threads_;
 
     const std::int64_t steps = divide_up(vectors, team);
@@ -289,7 +291,7 @@ class GroupScheduler {
 
     std::int64_t pieces = 1;
     if (!stays_whole && threads < (one_pass ? device_threads_ : device_threads_ / 4)) {
-      const std::int64_t groups = std::int64_t{profile_.compute_units} * tuning_.waves_or(32);
+      const std::int64_t groups = std::int64_t{profile_.compute_units} * tuning_.waves_or(schedule.across ? 4 : 32);
       const std::int64_t worthwhile = columns / std::max(step, std::int64_t{schedule.team} * shortest_split_share);
       pieces = worthwhile < 4 ? 1 : std::min(divide_up(groups, schedule.row_blocks.value), worthwhile);
     }

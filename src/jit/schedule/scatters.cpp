@@ -104,9 +104,7 @@ void choose_loop(Launch& launch, const ScheduleContext& context) {
   schedule.threads = tuned_or(tuning.threads, most_threads, std::min(threads, most_threads));
   schedule.lanes =
       stage.axes[row_axis].extent == Size{1} ? lanes : power_dividing(stage.axes[column_axis].extent.value, lanes);
-  // With more points in its registers, fewer of the groups with bins would fit the device than are launched.
-  const int most_points = schedule.scatter.route == Route::bins ? 8 : 16;
-  schedule.unroll = tuned_or(tuning.unroll, 8, general ? 1 : std::clamp(most_points / schedule.lanes, 1, 4));
+  schedule.unroll = tuned_or(tuning.unroll, 8, general ? 1 : std::clamp(16 / schedule.lanes, 1, 4));
 }
 
 void choose_bins(Launch& launch, const ScheduleContext& context) {
@@ -249,7 +247,8 @@ class ScatterScheduler {
     choose_loop(launch, context_);
 
     const std::int64_t step = std::int64_t{schedule.threads} * schedule.lanes * schedule.unroll;
-    const int waves = context_.tuning.waves_or(with_bins ? 4 : 8);
+    // Groups with bins all run at once, which their registers allow only two on a unit.
+    const int waves = context_.tuning.waves_or(with_bins ? 2 : 8);
     const std::int64_t longest = limit == 0 ? longest_share : step * std::max<std::int64_t>(limit / 1024, 1);
     const std::int64_t groups = std::min(std::int64_t{profile_.compute_units} * waves, with_bins ? repaid : points);
     divide_columns(launch, std::max(groups, divide_up(points, longest)), step, context_.fit);
