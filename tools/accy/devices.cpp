@@ -33,6 +33,7 @@ constexpr std::pair<Feature, const char*> features[] = {
     ACCY_NAMED(quick_gathers),
     ACCY_NAMED(quick_subgroup_barriers),
     ACCY_NAMED(keen_prefetcher),
+    ACCY_NAMED(register_limits),
 #undef ACCY_NAMED
 };
 constexpr std::pair<ArtifactFormat, const char*> formats[] = {{ArtifactFormat::object, "object"},

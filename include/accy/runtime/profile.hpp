@@ -33,6 +33,7 @@ enum class Feature : std::uint8_t {
   /// The threads of a subgroup meet in less time than an atomic on shared memory takes.
   quick_subgroup_barriers,
   keen_prefetcher,  ///< A core follows several long runs of memory faster by itself than when it is asked to.
+  register_limits,  ///< The compiler can be told how many groups must find registers on one compute unit.
 };
 
 namespace detail {

@@ -91,7 +91,7 @@ DeviceProfile typical_profile(int architecture) {
   profile.feature_bits = bit(Feature::workgroups) | bit(Feature::subgroup_shuffle) | bit(Feature::subgroup_ballot) |
                          bit(Feature::fused_multiply_add) | bit(Feature::subnormals) | bit(Feature::atomic_i64) |
                          bit(Feature::atomic_add_f32) | bit(Feature::forward_progress) |
-                         bit(Feature::quick_subgroup_barriers);
+                         bit(Feature::quick_subgroup_barriers) | bit(Feature::register_limits);
   if (architecture >= 60) profile.feature_bits |= bit(Feature::f16) | bit(Feature::atomic_add_f64);
   if (architecture >= 80) {
     profile.feature_bits |= bit(Feature::cooperative_matrix) | bit(Feature::tensor_cores) | bit(Feature::async_copy);

@@ -39,6 +39,7 @@ struct Choice {
   ProductBlock part;
   int resident_groups = 1;
   double efficiency = 1;  ///< Of the main loop, beside the other choices.
+  int buffers = 2;        ///< Of a tiled product. A long step is hardly slowed by the second barrier that one needs.
 };
 
 constexpr Choice tiled_choices[] = {{{128, 256, 16}, {8, 16, 16}, 1, 1.0}, {{128, 128, 16}, {8, 16, 16}, 2, 0.96},
@@ -47,13 +48,15 @@ constexpr Choice tiled_choices[] = {{{128, 256, 16}, {8, 16, 16}, 1, 1.0}, {{128
                                     {{32, 32, 32}, {4, 4, 8}, 4, 0.5},     {{96, 128, 16}, {12, 8, 16}, 2, 0.88},
                                     {{64, 128, 16}, {8, 8, 16}, 3, 0.89}};
 /// For a side or a depth that would leave much of those empty. Memory sets their pace, so several groups run together.
-constexpr Choice thin_choices[] = {
-    {{8, 128, 32}, {8, 4, 4}, 3, 0.4},    {{128, 8, 32}, {4, 8, 4}, 3, 0.4},    {{16, 128, 32}, {8, 4, 8}, 3, 0.5},
-    {{128, 16, 32}, {4, 8, 8}, 3, 0.5},   {{32, 128, 32}, {8, 8, 8}, 2, 0.72},  {{128, 32, 32}, {8, 8, 8}, 2, 0.72},
-    {{16, 256, 16}, {4, 4, 16}, 3, 0.55}, {{256, 16, 16}, {4, 4, 16}, 3, 0.55}, {{16, 16, 128}, {4, 4, 8}, 3, 0.3},
-    {{64, 128, 8}, {8, 4, 8}, 3, 0.7},    {{16, 32, 64}, {4, 4, 8}, 3, 0.38},   {{32, 16, 64}, {4, 4, 8}, 3, 0.38},
-    {{8, 128, 64}, {8, 4, 8}, 2, 0.45},   {{128, 8, 64}, {4, 8, 8}, 2, 0.45},   {{16, 32, 128}, {4, 4, 16}, 2, 0.42},
-    {{32, 16, 128}, {4, 4, 16}, 2, 0.42}, {{32, 32, 64}, {4, 4, 16}, 3, 0.53}};
+constexpr Choice thin_choices[] = {{{8, 128, 32}, {8, 4, 4}, 3, 0.4},       {{128, 8, 32}, {4, 8, 4}, 3, 0.4},
+                                   {{16, 128, 32}, {8, 4, 8}, 3, 0.5},      {{128, 16, 32}, {4, 8, 8}, 3, 0.5},
+                                   {{32, 128, 32}, {8, 8, 8}, 2, 0.72},     {{128, 32, 32}, {8, 8, 8}, 2, 0.72},
+                                   {{16, 256, 16}, {4, 4, 16}, 3, 0.55},    {{256, 16, 16}, {4, 4, 16}, 3, 0.55},
+                                   {{16, 16, 128}, {4, 4, 8}, 3, 0.3},      {{64, 128, 8}, {8, 4, 8}, 3, 0.7},
+                                   {{16, 32, 64}, {4, 4, 8}, 3, 0.38},      {{32, 16, 64}, {4, 4, 8}, 3, 0.38},
+                                   {{8, 128, 64}, {8, 4, 8}, 2, 0.45},      {{128, 8, 64}, {4, 8, 8}, 2, 0.45},
+                                   {{16, 32, 128}, {4, 4, 16}, 2, 0.42, 1}, {{32, 16, 128}, {4, 4, 16}, 2, 0.42, 1},
+                                   {{32, 32, 64}, {4, 4, 16}, 3, 0.53}};
 /// For sums of eight bytes, and for an emulator, whose compiler is slow.
 constexpr Choice small_tiled_choices[] = {{{64, 64, 8}, {4, 4, 8}, 2, 1.0}, {{32, 32, 16}, {4, 4, 8}, 4, 0.7}};
 /// In fragments.
@@ -202,8 +205,11 @@ class Scheduler {
     const int threads_down = tile.rows / part.rows;
     schedule.threads = threads_down * (tile.columns / part.columns) * slices;
     choose_lanes(schedule);
-    const int elements = 2 * LineBuffers(product).buffer_elements;
-    product.buffers = 2;
+    // Left to itself, a compiler gives a thread about a hundred registers.
+    if (!profile_.supports(Feature::register_limits))
+      schedule.resident_groups = std::min(schedule.resident_groups, std::max(512 / schedule.threads, 1));
+    product.buffers = choice.buffers;
+    const int elements = product.buffers * LineBuffers(product).buffer_elements;
     product.patch =
         power_below(std::min(elements / (slices * threads_down * tile.columns), 32 * slices / part.columns), 4);
     const auto addressing = [](const Factor& factor, int uses) { return factor.windowed ? window_work / uses : 0; };
@@ -296,7 +302,7 @@ class Scheduler {
     const double multiplying =
         static_cast<double>(in_turn) * (static_cast<double>(steps * tile.depth) * sums / candidate.rate + ends);
     const double waiting = static_cast<double>(divide_up(in_turn, resident) * steps) *
-                           (is_tiled ? staged_latency : memory_latency) / (product.buffers - 1);
+                           (is_tiled ? staged_latency : memory_latency / (product.buffers - 1));
     // A unit needs 256 threads to be busy.
     const double time = std::max(multiplying * (in_turn * candidate.schedule.threads < 256 ? 1.3 : 1), waiting);
     const double partial_bytes =

@@ -13,7 +13,7 @@ namespace accy::jit {
 std::optional<std::vector<Launch>> schedule_gpu_product(const Stage& stage, const ScheduleContext& context,
                                                         Temporaries& temporaries);
 
-/// The two buffers of a tiled product. A factor that is transposed on its way has lines that are a little longer, so
+/// A buffer of a tiled product. A factor that is transposed on its way has lines that are a little longer, so
 /// that it meets no bank twice.
 struct LineBuffers {
   explicit LineBuffers(const Product& product)

@@ -1,7 +1,7 @@
 // A product by multiply-adds, for any type. Each thread holds a part of the tile's sums in registers.
 //
-// Both factors lie in shared memory with a line for each step of the depth, in two buffers. While a thread multiplies
-// one line, the next is on its way from shared memory and the next tile on its way from global memory.
+// Both factors lie in shared memory with a line for each step of the depth, in one or two buffers. While a thread
+// multiplies one line, the next is on its way from shared memory and the next tile on its way from global memory.
 #include <algorithm>
 #include <utility>
 
@@ -25,7 +25,7 @@ class TiledProduct {
         part_(product_.part),
         type_(frame.stage[product_.sum].dtype),
         layout_(product_),
-        memory_(frame.scratch(type_, std::int64_t{2} * layout_.buffer_elements)),
+        memory_(frame.scratch(type_, std::int64_t{product_.buffers} * layout_.buffer_elements)),
         share_(banded_share(frame)),
         group_(frame, share_) {
     // 32 threads make a block, of 4 by 8 if the tile allows, which reads few different elements at a time.
@@ -105,7 +105,8 @@ class TiledProduct {
       std::ranges::transform(ahead, line.begin(), &kir::Local::get);
       for (int k = 1; k < part_.depth; ++k) multiply(std::exchange(line, read_line(buffer, number(k))));
 
-      const Value other = layout_.buffer_elements - buffer;
+      if (product_.buffers == 1) builder_.barrier();
+      const Value other = (product_.buffers - 1) * layout_.buffer_elements - buffer;
       left.put(other, next_left);
       right.put(other + layout_.right_place, next_right);
       builder_.barrier();
