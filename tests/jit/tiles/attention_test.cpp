@@ -188,6 +188,19 @@ TEST_P(PlainAttention, KeepsQueriesResidentWhereThereIsRoom) {
   });
 }
 
+TEST_P(PlainAttention, ShortensItsBlocksOfKeysToKeepQueriesResident) {
+  DeviceProfile profile = dev().profile();
+  profile.feature_bits &= ~bit(Feature::tensor_cores);
+  profile.emulated = false;
+  profile.limits.shared_bytes = 32 << 10;
+  for (const auto& [features, part] : {std::pair{64, "part=4x1x3"}, {88, "part=4x1x2"}}) {
+    const std::string account =
+        compare({DType::bf16, Variety::causal, 2, 70, 150, features, 9}, profile, {.unroll = 4});
+    EXPECT_TRUE(mentions(account, part));
+    EXPECT_TRUE(mentions(account, "resident\n"));
+  }
+}
+
 TEST_P(PlainAttention, SplitsItsKeysInLessThanHalfTheMemoryOfTheScores) {
   DeviceProfile profile = dev().profile();
   profile.feature_bits &= ~bit(Feature::tensor_cores);

@@ -208,6 +208,15 @@ TEST_P(Products, SplitALongDepth) {
   }
 }
 
+TEST_P(Products, TakeTheirDeepestTilesThroughOneBuffer) {
+  DeviceProfile profile = dev().profile();
+  profile.emulated = false;
+  profile.compute_units = 2;
+  profile.limits.shared_bytes = 32 << 10;
+  EXPECT_TRUE(mentions(compare({DType::f32, Math::exact, Fusion::epilogue, 1, 13, 21, 9001}, profile), "16x32x128"));
+  EXPECT_TRUE(mentions(compare({DType::f32, Math::exact, Fusion::both, 1, 30, 11, 8192}, profile), "32x16x128"));
+}
+
 using ProductCode = CudaCodeTest;
 
 std::string code_of(const Case& test, int architecture) {
