@@ -20,9 +20,10 @@ class Sequence {
 
   void add(Launch launch) { describe_accesses(launches_.emplace_back(std::move(launch)), context); }
 
-  /// Schedules a stage as its family does when left to itself.
-  void add(Terms& terms) {
+  /// Schedules a stage as its family does when left to itself, but for `tuning`.
+  void add(Terms& terms, const Tuning& tuning = {}) {
     ScheduleContext plain = context.for_helper();
+    plain.tuning = tuning;
     plain.may_split = true;
     for (Launch& launch : schedule(prune(terms.stage()), plain, temporaries)) launches_.push_back(std::move(launch));
   }

@@ -289,7 +289,8 @@ class SortScheduler {
     };
     const TermId before = add_scan(terms, ir::ScanKind::exclusive, {count}, {terms.constant(place_type_, 0)}, add)[0];
     terms.store(terms.place(starts, {row, at[0], at[1]}), before);
-    sequence_.add(terms);
+    // The counts are gathered, so on a GPU shorter steps and more groups pay.
+    sequence_.add(terms, {.unroll = in_groups_ && !general_ ? 4 : 0});
   }
 
   /// The last pass has no `target`, and makes the stores of the stage.
