@@ -109,8 +109,10 @@ void divide_among_threads(Launch& launch, const ScheduleContext& context) {
   const int rows = schedule.interior->rows;
   const int most_threads = power_below(context.profile.limits.threads_per_group, 1024);
   schedule.skeleton = Skeleton::gpu_stencil;
-  schedule.threads = tuned_or(context.tuning.threads, most_threads, std::min(256, most_threads));
   const bool has_rows = launch.stage.axes[row_axis].extent.value >= 2 * rows;
+  // A compiler that picks the number of registers by itself picks better for small groups.
+  const int usual_threads = has_rows && !context.profile.supports(Feature::register_limits) ? 128 : 256;
+  schedule.threads = tuned_or(context.tuning.threads, most_threads, std::min(usual_threads, most_threads));
   schedule.team = power_above(columns, has_rows ? std::min(schedule.threads, 128) : schedule.threads);
   if (!has_rows) schedule.threads = schedule.team;
   schedule.subgroup = power_below(context.profile.subgroup_size, schedule.team);
