@@ -291,7 +291,9 @@ class GroupScheduler {
 
     std::int64_t pieces = 1;
     if (!stays_whole && threads < (one_pass ? device_threads_ : device_threads_ / 4)) {
-      const std::int64_t groups = std::int64_t{profile_.compute_units} * tuning_.waves_or(schedule.across ? 4 : 32);
+      // Whole vectors across the rows keep memory busy with few groups, which leave few sums to add up.
+      const bool needs_few = schedule.across && schedule.lanes == 4 && !shares_loads();
+      const std::int64_t groups = std::int64_t{profile_.compute_units} * tuning_.waves_or(needs_few ? 4 : 32);
       const std::int64_t worthwhile = columns / std::max(step, std::int64_t{schedule.team} * shortest_split_share);
       pieces = worthwhile < 4 ? 1 : std::min(divide_up(groups, schedule.row_blocks.value), worthwhile);
     }
