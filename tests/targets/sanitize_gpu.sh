@@ -26,7 +26,10 @@ for tool in "${tools[@]}"; do
     filter="${TESTS:-*}/$device:${TESTS:-*}/${device}0"
     "./$suite" --gtest_list_tests --gtest_filter="$filter" 2>/dev/null | grep '^  ' >/dev/null || continue
     echo "== $tool $suite"
-    ACCY_TEST_REQUIRE=$device "${command[@]}" "./$suite" --gtest_filter="$filter" || status=1
+    # racecheck loses track of the launches that sixteen threads make at once.
+    blocking=()
+    [[ $tool != racecheck || $suite != stress_test ]] || blocking=(--force-blocking-launches)
+    ACCY_TEST_REQUIRE=$device "${command[@]}" "${blocking[@]}" "./$suite" --gtest_filter="$filter" || status=1
   done
 done
 exit "$status"
