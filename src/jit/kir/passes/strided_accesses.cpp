@@ -36,14 +36,17 @@ std::optional<Progression> progression_of(Value lanes, int depth = 6) {
   return std::nullopt;
 }
 
-/// Reads nothing before the first element or after the last, so its last load overlaps the one before.
-Value load_every(MemoryId memory, Value first, int step, int lanes) {
+/// Reads nothing before the first element or after the last, so its last load overlaps the one before. With a `count`
+/// of lanes, its loads are masked to end with the last of those.
+Value load_every(MemoryId memory, Value first, int step, int lanes, Value count) {
   Builder& builder = *first.builder;
   const int span = (lanes - 1) * step + 1;
+  const Value reach = count ? builder.cast(minimum(maximum(count, 0), lanes), DType::i32) * step - (step - 1) : Value{};
   Value result;
   for (int next = 0; next < span; next += lanes) {
     const int start = std::min(next, span - lanes);
-    const Value piece = builder.load(memory, first + start, lanes);
+    const Value mask = reach ? builder.iota({DType::i32, lanes}) < reach - start : Value{};
+    const Value piece = builder.load(memory, first + start, lanes, mask);
     std::vector<std::uint8_t> selection(lanes);
     for (int lane = 0; lane < lanes; ++lane) {
       const int place = lane * step;
@@ -78,14 +81,16 @@ Value replace(Site& site, const Machine& machine) {
   const int lanes = access.type.lanes;
   const Value step = builder.cast(places->step, DType::i64);
   Value place = builder.cast(places->first, DType::i64);
+  const Bits known = step.constant().value_or(0);
+  const bool is_close = access.kind == Kind::gather && known >= 2 && known <= widest_shuffled_stride && lanes >= 4;
   if (access.kind == Kind::gather && access.operands.size() == 2) {
     const Value count = count_of(site.operand(1));
-    return count ? load_first_lanes(access, place, step, site.operand(1), count) : site.keep();
+    if (!count) return site.keep();
+    return is_close && machine.profile.supports(Feature::masked_vectors)
+               ? load_every(access.memory, place, static_cast<int>(known), lanes, count)
+               : load_first_lanes(access, place, step, site.operand(1), count);
   }
-  if (const Bits known = step.constant().value_or(0);
-      access.kind == Kind::gather && known >= 2 && known <= widest_shuffled_stride && lanes >= 4) {
-    return load_every(access.memory, place, static_cast<int>(known), lanes);
-  }
+  if (is_close) return load_every(access.memory, place, static_cast<int>(known), lanes, {});
   if (access.kind == Kind::gather ? machine.dialect.gathers : machine.dialect.scatters) return site.keep();
   std::vector<Value> elements;
   for (int lane = 0; lane < lanes; ++lane, place = place + step) {
