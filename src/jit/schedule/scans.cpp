@@ -12,8 +12,6 @@
 namespace accy::jit {
 namespace {
 
-/// Wider vectors of narrow elements shift their lanes at a cost that outweighs their width.
-constexpr int most_shifted_lanes = 16;
 /// A shorter piece does not repay the cache lines that pass between cores for it.
 constexpr int shortest_shared_piece = 4096;
 /// Beside shorter pieces, a cache line for each record would be much of the memory that a scan moves.
@@ -43,14 +41,8 @@ Launch scan_on_cores(const Stage& stage, const ScheduleContext& context, bool ma
     schedule.depth = far_apart && kind_of(scan_of(stage)) != ir::ScanKind::total ? rivals : 8;
     return launch;
   }
-  schedule.lanes = std::min(schedule.lanes, most_shifted_lanes);
   schedule.tile = 0;
   const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
-  // Where a masked store is taken apart, that costs more than so short a row does element by element.
-  if (context.fit == Fit::this_layout && columns < schedule.lanes && schedule.transposed.empty() &&
-      !context.profile.supports(Feature::masked_vectors)) {
-    schedule.lanes = schedule.unroll = 1;
-  }
   schedule.compensated = context.fit == Fit::any_layout || columns > longest_plain_sum * schedule.lanes;
   if (schedule.pieces == Size{1} || !may_look_back || !context.profile.supports(Feature::forward_progress)) {
     return launch;

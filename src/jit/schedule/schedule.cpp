@@ -16,6 +16,7 @@
 #include "jit/schedule/split.hpp"
 #include "jit/schedule/stencils.hpp"
 #include "jit/schedule/thin_products.hpp"
+#include "jit/schedule/turned_results.hpp"
 #include "jit/text.hpp"
 
 namespace accy::jit {
@@ -81,6 +82,7 @@ std::vector<Launch> schedule_rows(const Stage& stage, const ScheduleContext& con
   Launch whole = context.profile.supports(Feature::workgroups) ? schedule_for_groups(stage, context)
                                                                : schedule_for_cores(stage, context);
   if (auto relay = schedule_relay(whole, context, temporaries)) return std::move(*relay);
+  if (auto turned = schedule_turned(stage, whole, context, temporaries)) return std::move(*turned);
   if (whole.stage.phase_count() > 0 && whole.schedule.pieces != Size{1}) {
     return schedule_split(whole, split_columns(whole, context.fit, temporaries), context, temporaries);
   }

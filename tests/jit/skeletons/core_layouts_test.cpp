@@ -78,6 +78,42 @@ TEST(CoreLayouts, TinyRowsShareAGroup) {
   EXPECT_EQ(mentions(account, "in 9001 groups"), device("cpu").profile().vector_bytes < 32) << account;
 }
 
+TEST(CoreLayouts, ResultsThatWouldScatterAreTurned) {
+  const auto account = [](std::int64_t batches) {
+    return expect_as_for_any_layout(middle_sum(), {{{70, 3, batches}, {{0, 1, 2}}}, {{70, batches}}});
+  };
+  EXPECT_TRUE(mentions(account(1024), "transposing"));
+  EXPECT_FALSE(mentions(account(1001), "transposing"));
+}
+
+TEST(CoreLayouts, TurnedResultsMayReplaceWhatTheyRead) {
+  const jit::Program update =
+      recorded([](In<float, 3> x, InOut<float, 2> y) { y = y + max(x * expand_dims(y, axis<1>), axis<1>); });
+  EXPECT_TRUE(mentions(expect_as_for_any_layout(update, {{{70, 9, 1024}, {{0, 1, 2}}}, {{70, 1024}}}), "transposing"));
+}
+
+TEST(CoreLayouts, TinyBlocksAreScannedElementByElement) {
+  const jit::Program scan = recorded([](In<float, 3> x, Out<float, 3> y) { y = cumulative_sum(x, axis<1>); });
+  EXPECT_TRUE(mentions(expect_as_for_any_layout(scan, {{{5001, 3, 2}, {.multiple = 3}}, {{5001, 3, 2}}}), "lanes=1 "));
+  EXPECT_TRUE(mentions(expect_as_for_any_layout(scan, {{{501, 30, 2}}, {{501, 30, 2}}}), "across"));
+}
+
+TEST(CoreLayouts, RepeatedRowsKeepTheirPlaces) {
+  const jit::Program repeated = recorded([](In<float, 2> x, Out<float, 2> y) {
+    y = sum(broadcast_to(expand_dims(x, axis<2>), {x.shape(0), x.shape(1), y.shape(1)}), axis<1>);
+  });
+  expect_as_for_any_layout(repeated, {{{33, 700}}, {{33, 3}}});
+}
+
+TEST(CoreLayouts, StridedRowsEndAtAnyLane) {
+  const jit::Program centred = recorded([](In<float, 3> x, Out<float, 3> y) { y = x - sum(x, axis<1>, keepdims); });
+  for (int stride = 2; stride <= 4; ++stride) {
+    for (const std::int64_t columns : {17, 18, 21, 22, 24, 25, 27, 31}) {
+      expect_as_for_any_layout(centred, {{{5, columns, 1}, {.multiple = stride}}, {{5, columns, 1}}});
+    }
+  }
+}
+
 TEST(CoreLayouts, TheResultsOfShortReductionsMayStream) {
   for (const std::int64_t columns : {3, 11})
     expect_as_for_any_layout(middle_sum(), {{{1, columns, 40'009}}, {{1, 40'009}}});
