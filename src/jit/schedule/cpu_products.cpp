@@ -233,7 +233,9 @@ class Scheduler {
     product_.fetches_beyond = schedule_.prefetch && schedule_.ragged && columns_ <= 4 * lanes_ && is_shallow() &&
                               context_.profile.supports(Feature::keen_prefetcher);
     const bool fetches_batches = product_.fetches_beyond && batches_ > 1 && !product_.right.packed;
-    schedule_.prefetch = schedule_.prefetch && (depth_ > depth || fetches_batches) && !product_.followed;
+    product_.fetches_to_transpose = product_.right.along_depth && rows_ <= 2 * few_rows && depth_ <= deepest_shallow;
+    schedule_.prefetch = schedule_.prefetch && (depth_ > depth || fetches_batches || product_.fetches_to_transpose) &&
+                         !product_.followed;
   }
 
   [[nodiscard]] std::int64_t row_step() const {

@@ -58,6 +58,8 @@ struct Product {
   bool followed = false;
   /// Rows are so short that such a prefetcher misses most of them, so a core asks for the memory beyond those at hand.
   bool fetches_beyond = false;
+  /// The right factor is fetched while it is packed, since too few multiply-adds follow to fetch it among them.
+  bool fetches_to_transpose = false;
   int short_rows = 0;  ///< The rows of a second, lower part, for a last strip that has no more.
   /// Unless 0, the right factor is packed in runs of so many columns, within which no quotient of theirs changes.
   Size run_length{0};
@@ -75,11 +77,11 @@ struct Product {
 
   /// All that the code depends on.
   [[nodiscard]] auto key() const {
-    return std::tuple_cat(
-        queries.key(), keys.key(), std::tie(features), left.key(), right.key(),
-        std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth, buffers, band,
-                 fragment.rows, fragment.columns, fragment.depth, patch, dots, shallow, single, followed,
-                 fetches_beyond, short_rows, run_length, period, groups, tiles, splits, split_length, splits_divisor));
+    return std::tuple_cat(queries.key(), keys.key(), std::tie(features), left.key(), right.key(),
+                          std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth,
+                                   buffers, band, fragment.rows, fragment.columns, fragment.depth, patch, dots, shallow,
+                                   single, followed, fetches_beyond, fetches_to_transpose, short_rows, run_length,
+                                   period, groups, tiles, splits, split_length, splits_divisor));
   }
 };
 

@@ -11,6 +11,8 @@ namespace {
 
 /// How many steps of the depth ahead the packed right factor is fetched into the first-level cache.
 constexpr int panel_lead = 8;
+/// How many columns ahead a shallow right factor is fetched while it is transposed.
+constexpr int transposing_lead = 128;
 
 DType sum_type(const Frame& frame) { return frame.stage[frame.schedule.product.value().sum].dtype; }
 
@@ -195,6 +197,7 @@ void RightBlock::pack_in_runs() const {
 void RightBlock::pack_transposing() const {
   kir::Builder& builder = frame_.builder;
   const int side = frame_.schedule.lanes;
+  const Term* const load = product_.fetches_to_transpose ? fetched_load(frame_, product_.right) : nullptr;
   builder.for_(columns_.begin, columns_.end, product_.part.columns, [&](Value panel) {
     builder.for_(frame_.index(0), frame_.index(product_.part.columns), side, [&](Value at) {
       builder.for_(depth_.begin, depth_.end, side, [&](Value k) {
@@ -205,6 +208,8 @@ void RightBlock::pack_transposing() const {
           block.push_back(
               widened(frame_, steps.at(column_axis, minimum(panel + at + line, columns_.end - 1)), product_.right));
         }
+        for (int line = 0; line < side; ++line)
+          fetch(frame_, load, group_.at(depth_axis, k).at(column_axis, panel + at + (line + transposing_lead)));
         block = transposed(std::move(block));
         const Value corner = place(panel, k - depth_.begin) + at;
         for (int line = 0; line < side; ++line)

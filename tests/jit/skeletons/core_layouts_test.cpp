@@ -132,6 +132,13 @@ TEST(CoreLayouts, SmallProductsFetchLaterOnes) {
   EXPECT_TRUE(mentions(account, "prefetch"));
 }
 
+TEST(CoreLayouts, ShallowProductsFetchWhatTheyTranspose) {
+  const jit::Program product = recorded([](In<float, 2> a, In<float, 2> b, Out<float, 2> c) { c = matmul(a, b); });
+  const std::string account = expect_as_for_any_layout(product, {{{4, 7}}, {{7, 9001}, {{0, 1}}}, {{4, 9001}}});
+  EXPECT_TRUE(mentions(account, "packs right"));
+  EXPECT_TRUE(mentions(account, "prefetch"));
+}
+
 TEST(Prefetchers, ChangeNoProductWithAVector) {
   const jit::Program left = recorded([](In<float, 1> x, In<float, 2> a, Out<float, 1> y) { y = matmul(x, a); });
   for (const std::int64_t columns : {1024, 1031})
