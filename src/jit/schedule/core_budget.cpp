@@ -1,6 +1,10 @@
 // Estimates a stage's cycles from its operations and its bytes.
 #include "jit/schedule/core_budget.hpp"
 
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
 #include "jit/schedule/accesses.hpp"
 #include "jit/schedule/devices.hpp"
 
@@ -21,6 +25,28 @@ std::int64_t even_share(std::int64_t rows, std::int64_t tasks, int cores) {
   const auto longest = [&](std::int64_t share) { return divide_up(divide_up(rows, share), cores) * share; };
   const bool is_uneven = rows > tasks && rows % tasks != 0;
   return is_uneven && (tasks < cores || longest(fewer + 1) < longest(fewer)) ? fewer + 1 : fewer;
+}
+
+/// The bytes that a load brings to a cache beside its elements: the gaps that share their lines.
+double gap_bytes(const Stage& stage, const Term& load) {
+  const TermId position = load.operands[0];
+  if (!stage.is_affine(position)) return 0;
+  const double element = size_of(load.dtype);
+  std::multimap<double, double> extents;  // By stride.
+  for (std::size_t axis = 0; axis < stage.axes.size(); ++axis) {
+    if (const std::int64_t stride = std::abs(stage.factor(position, axis).value); stride != 0)
+      extents.emplace(static_cast<double>(stride) * element, stage.axes[axis].extent.value);
+  }
+  double run = element;
+  double runs = 1;
+  for (const auto& [stride, extent] : extents) {
+    if (runs == 1 && stride < run + cache_line) {
+      run += stride * (extent - 1);
+    } else {
+      runs *= extent;
+    }
+  }
+  return std::max(runs * (run + cache_line - element) - points_of(stage, stage[position].axes) * element, 0.0);
 }
 
 }  // namespace
@@ -60,6 +86,12 @@ void CoreBudget::fit_step(Launch& launch, bool is_short_run) const {
 std::int64_t CoreBudget::fewest_whole() const {
   const std::int64_t busy = std::min<std::int64_t>(tasks, cores);
   return stage.phase_count() > 1 ? busy / 2 + 1 : busy;
+}
+
+bool CoreBudget::outgrows_cores() const {
+  double bytes = work.bytes();
+  for (const Term& term : stage.terms) bytes += term.kind == TermKind::load ? gap_bytes(stage, term) : 0;
+  return bytes > 0.75 * static_cast<double>(context.profile.l2_bytes) * context.profile.compute_units;
 }
 
 void CoreBudget::divide_rows(Launch& launch, bool may_split) const {

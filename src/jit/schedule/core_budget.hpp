@@ -19,6 +19,8 @@ struct CoreBudget {
   void divide_rows(Launch& launch, bool may_split) const;
   /// Fewer groups than this leave so many cores idle that a reduction is better divided.
   [[nodiscard]] std::int64_t fewest_whole() const;
+  /// Whether the operands' cache lines are too many to stay in the second-level caches, which hold other things too.
+  [[nodiscard]] bool outgrows_cores() const;
 
   const Stage& stage;
   const ScheduleContext& context;

@@ -1,4 +1,7 @@
 // Schedules maps for cores: in the order of the result, or in blocks or tiles where an operand lies across it.
+#include <algorithm>
+#include <cstdlib>
+
 #include "jit/schedule/core_budget.hpp"
 #include "jit/schedule/devices.hpp"
 
@@ -8,6 +11,7 @@ namespace {
 /// Of a map whose operand has several rows in each cache line, but does not go through a tile.
 constexpr int block_rows = 64;
 constexpr int block_columns = 1024;
+constexpr int most_gathered_rows = 24;
 /// For each element of a gather that is not quick, and to start on one short run.
 constexpr double slow_gather_cycles = 6;
 constexpr double run_cycles = 6;
@@ -71,11 +75,25 @@ Launch tiles(const CoreBudget& budget, const Transposition& axes) {
   return launch;
 }
 
+/// Whether the operands come from memory, in many matrices so low that a few of their lines hold a step's elements.
+/// Gathering those keeps every run of memory going, which tiles would break off.
+bool streams_better_whole(const CoreBudget& budget, const Launch& tiled) {
+  const Stage& flat = tiled.stage;
+  const auto is_low = [&](TermId load) {
+    return size_of(flat[load].dtype) >= 4 &&
+           std::abs(flat.factor(flat[load].operands[0], column_axis).value) <= most_gathered_rows;
+  };
+  return budget.outgrows_cores() && flat.axes[batch_axis].extent.value > 1 &&
+         flat.axes[column_axis].extent.value > 2 * budget.lanes &&
+         std::ranges::all_of(tiled.schedule.transposed, is_low);
+}
+
 }  // namespace
 
 Launch map_on_cores(const CoreBudget& budget) {
-  if (const auto transposition = find_transposition(budget.stage, budget.order.rows))
-    return tiles(budget, *transposition);
+  if (const auto transposition = find_transposition(budget.stage, budget.order.rows)) {
+    if (Launch tiled = tiles(budget, *transposition); !streams_better_whole(budget, tiled)) return tiled;
+  }
   const auto crossing = find_crossing(budget.stage, budget.order.rows);
   return crossing ? blocks(budget, *crossing) : map(budget);
 }

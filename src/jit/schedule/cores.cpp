@@ -43,10 +43,6 @@ class CoreScheduler {
 
  private:
   [[nodiscard]] bool has_keen_prefetcher() const { return context_.profile.supports(Feature::keen_prefetcher); }
-  /// Whether the operands are too large to stay in the second-level caches, which hold other things too.
-  [[nodiscard]] bool outgrows_cores() const {
-    return work_.bytes() > 0.75 * static_cast<double>(context_.profile.l2_bytes) * context_.profile.compute_units;
-  }
 
   Launch choose() const {
     if (context_.fit == Fit::any_layout) return any_layout();
@@ -194,12 +190,19 @@ class CoreScheduler {
   AxisList take_lanes(AxisList& batch) const {
     AxisList inner = take_run(stage_, batch, batch.size() - 1);
     const Size run = extent_of(stage_, inner);
-    const bool is_tiny =
-        4 * run.value <= budget_.lanes && run.value * extent_of(stage_, order_.columns).value <= 2 * budget_.lanes;
+    const bool is_tiny = run.value < 4 && 4 * run.value <= budget_.lanes &&
+                         run.value * extent_of(stage_, order_.columns).value <= 2 * budget_.lanes;
     if (run.fixed || !is_tiny || stage_.has_column_stores()) return inner;
     AxisList others = batch;
     AxisList outer = take_run(stage_, others, others.size() - 1);
-    if (extent_of(stage_, outer).value < 4 * budget_.lanes) return inner;
+    const auto is_apart = [&](const Term& term) {
+      return term.kind == TermKind::load &&
+             std::abs(stage_.factor(term.operands[0], outer.back()).value) * size_of(term.dtype) > 2 * cache_line;
+    };
+    // Each of the inner rows takes a pass of its own over all the lines.
+    if (extent_of(stage_, outer).value < 4 * budget_.lanes ||
+        (budget_.outgrows_cores() && std::ranges::any_of(stage_.terms, is_apart)))
+      return inner;
     batch = others;
     batch.insert(batch.end(), inner.begin(), inner.end());
     return outer;
@@ -222,7 +225,7 @@ class CoreScheduler {
     const std::int64_t blocks = divide_up(budget_.tasks, launch.stage.axes[batch_axis].extent.value);
     set_rows_per_group(launch,
                        {round_up(divide_up(launch.stage.axes[row_axis].extent.value, blocks), widest_step), false});
-    launch.schedule.prefetch = has_keen_prefetcher() && outgrows_cores();
+    launch.schedule.prefetch = has_keen_prefetcher() && budget_.outgrows_cores();
     return launch;
   }
 
@@ -258,7 +261,7 @@ class CoreScheduler {
       divide_columns(launch, std::max(divide_up(budget_.tasks, groups), fewest_pieces), 8, context_.fit);
     }
     const std::int64_t run = std::min(length, schedule.rows_per_group.value) * work_.widest_access;
-    const bool is_far = has_keen_prefetcher() ? outgrows_cores() : may_be_far(work_.bytes(), context_.profile);
+    const bool is_far = has_keen_prefetcher() ? budget_.outgrows_cores() : may_be_far(work_.bytes(), context_.profile);
     schedule.prefetch = run <= longest_fetched_run && is_far;
     // A keen prefetcher follows each load of the code by itself, so each run gets its own.
     if (streams && !schedule.prefetch && has_keen_prefetcher() && work_.operations_per_point() <= dearest_light_step)

@@ -73,6 +73,22 @@ TEST(CoreLayouts, NarrowTilesFetchPastTheLastRowWithoutHarm) {
   EXPECT_TRUE(mentions(expect_as_for_any_layout(add, arrays), "transposing"));
 }
 
+TEST(CoreLayouts, ManyLowMatricesAreGatheredFromMemory) {
+  const jit::Program add = recorded([](In<float, 3> a, In<float, 3> b, Out<float, 3> y) { y = a + b; });
+  const auto account = [&](std::int64_t batches, std::int64_t rows) {
+    const std::vector<std::int64_t> shape{batches, rows, 70};
+    return expect_as_for_any_layout(add, {{shape}, {shape, {{1, 2, 0}}}, {shape}});
+  };
+  EXPECT_FALSE(mentions(account(50, 9), "transposing"));
+  EXPECT_TRUE(mentions(account(3, 9), "transposing"));
+  EXPECT_TRUE(mentions(account(50, 40), "transposing"));
+}
+
+TEST(CoreLayouts, TinyRowsThatLieApartAreReadOnce) {
+  const std::vector<Array> arrays{{{901, 2, 2}, {.multiple = 33}}, {{901, 2}}};
+  EXPECT_TRUE(mentions(expect_as_for_any_layout(middle_sum(), arrays), "in 901 groups"));
+}
+
 TEST(CoreLayouts, TinyRowsShareAGroup) {
   const std::string account = expect_as_for_any_layout(middle_sum(), {{{9001, 2, 2}}, {{9001, 2}}});
   EXPECT_EQ(mentions(account, "in 9001 groups"), device("cpu").profile().vector_bytes < 32) << account;
