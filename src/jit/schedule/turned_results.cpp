@@ -32,7 +32,8 @@ bool loses_lines(const Launch& whole, const DeviceProfile& profile) {
 /// A new stage with the rows of another, in the order of its operands, and its columns if it `reduces`.
 struct Half {
   Half(const Stage& stage, const AxisList& order, bool reduces) : terms(Fit::this_layout), copier(stage, terms) {
-    Index along;
+    std::vector<TermId> along;
+    along.reserve(stage.axes.size());
     for (const Axis& axis : stage.axes)
       along.push_back(axis.reduced && !reduces ? terms.position({0}) : terms.new_axis(axis.extent, axis.reduced));
     for (std::size_t axis = 0; axis < along.size(); ++axis) copier.replace_axis(axis, along[axis]);
@@ -50,6 +51,7 @@ std::optional<std::vector<Launch>> schedule_turned(const Stage& stage, const Lau
                                                    const ScheduleContext& context, Temporaries& temporaries) {
   if (!context.may_split || !loses_lines(whole, context.profile)) return std::nullopt;
   const AxisList order = order_axes(stage, context.fit).rows;
+  if (order.size() > detail::max_rank) return std::nullopt;
   Shape shape;
   for (const std::size_t axis : order) shape.push_back(stage.axes[axis].extent);
 

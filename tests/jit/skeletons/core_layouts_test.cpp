@@ -102,6 +102,13 @@ TEST(CoreLayouts, ResultsThatWouldScatterAreTurned) {
   EXPECT_FALSE(mentions(account(1001), "transposing"));
 }
 
+TEST(CoreLayouts, TurnedResultsMayHaveTheHighestRank) {
+  const jit::Program last_sum = recorded([](In<float, 8> x, Out<float, 8> y) { y = sum(x, axis<7>, keepdims); });
+  const std::vector<Array> arrays{{{1, 1, 1, 1, 2, 70, 1024, 3}, {{5, 7, 6, 4, 3, 2, 1, 0}}},
+                                  {{1, 1, 1, 1, 2, 70, 1024, 1}}};
+  EXPECT_TRUE(mentions(expect_as_for_any_layout(last_sum, arrays), "transposing"));
+}
+
 TEST(CoreLayouts, TurnedResultsMayReplaceWhatTheyRead) {
   const jit::Program update =
       recorded([](In<float, 3> x, InOut<float, 2> y) { y = y + max(x * expand_dims(y, axis<1>), axis<1>); });
