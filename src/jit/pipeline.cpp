@@ -108,7 +108,14 @@ Plan plan_arrays(const Program& written, const Program& extracted, const Argumen
   Plan plan;
   for (const Shape& result : infer_shapes(written, arguments).results) plan.results.push_back(values_of(result));
 
-  const Shapes shapes = dump.stage("shapes", [&] { return infer_shapes(extracted, arguments); }, show_shapes);
+  Shapes shapes;
+  try {
+    shapes = dump.stage("shapes", [&] { return infer_shapes(extracted, arguments); }, show_shapes);
+  } catch (const Error& error) {
+    // A bound may have been given a form that is equal but reads an array, as `x - x` does for 0.
+    if (error.code() != ErrorCode::invalid_argument) throw;
+    return make_plan(written, written, arguments, context, dump, account);
+  }
   Fusion fusion = dump.stage(
       "fuse", [&] { return fuse(extracted, arguments, shapes, context.fit, context.checks_indices); }, show_stages);
   std::vector<Launch> launches = dump.stage(

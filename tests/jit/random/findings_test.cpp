@@ -158,6 +158,16 @@ TEST_P(Findings, OneQueryWhoseLastTileOfValuesEndsWithinAPart) {
   EXPECT_TRUE(matches(test));
 }
 
+TEST_P(Findings, ABoundThatEqualsAValueOfTheData) {
+  const auto body = [](In<int, 1> x, Out<std::int64_t, 0> z, InOut<std::int64_t, 1> y) {
+    auto next = argmax(x) + 1;
+    auto one = (next - next) + 1;  // NOLINT(misc-redundant-expression): a rule is to find that this is 0.
+    z = one;
+    slice(y, axis<0>, 0, 1).assign(expand_dims(one, axis<0>));
+  };
+  EXPECT_TRUE(matches(plain_case(body, {{1}, {}, {3}})));
+}
+
 TEST_P(Findings, TheToleranceOfAttentionOverSubnormalValues) {
   if (dev().backend() != Backend::cpu) GTEST_SKIP() << "subnormals may be flushed";
   Case test = plain_case(
