@@ -34,6 +34,8 @@ constexpr std::pair<Feature, const char*> features[] = {
     ACCY_NAMED(quick_subgroup_barriers),
     ACCY_NAMED(keen_prefetcher),
     ACCY_NAMED(register_limits),
+    ACCY_NAMED(shy_prefetcher),
+    ACCY_NAMED(dear_loads),
 #undef ACCY_NAMED
 };
 constexpr std::pair<ArtifactFormat, const char*> formats[] = {{ArtifactFormat::object, "object"},

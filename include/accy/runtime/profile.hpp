@@ -34,6 +34,9 @@ enum class Feature : std::uint8_t {
   quick_subgroup_barriers,
   keen_prefetcher,  ///< A core follows several long runs of memory faster by itself than when it is asked to.
   register_limits,  ///< The compiler can be told how many groups must find registers on one compute unit.
+  /// A core looks only a little ahead in each run of memory, so it gains from reading many, and from being asked.
+  shy_prefetcher,
+  dear_loads,  ///< Each load or request, even one that hits the cache, takes time from a core's multiplications.
 };
 
 namespace detail {

@@ -183,7 +183,7 @@ Value* Accesses::emit(const Instruction& instruction, Value* base, llvm::ArrayRe
     case Kind::scatter: return scatter(type, address, mask(2));
     case Kind::prefetch: {
       const bool is_near = kir::CacheLevel(instruction.payload) == kir::CacheLevel::first;
-      const int locality = is_near || instructions_.has_keen_prefetcher() ? 3 : 2;
+      const int locality = is_near || instructions_.fetches_into_first_level() ? 3 : 2;
       // For reading, as data.
       return builder_.CreateIntrinsic(
           llvm::Intrinsic::prefetch, {address->getType()},

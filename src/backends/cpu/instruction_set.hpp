@@ -17,6 +17,8 @@ struct InstructionSet {
   [[nodiscard]] bool has(std::string_view feature) const;
   [[nodiscard]] bool is_x86() const { return triple.starts_with("x86_64"); }
   [[nodiscard]] bool is_arm() const { return triple.starts_with("aarch64"); }
+  /// Or generic. Only AMD's have SSE4a.
+  [[nodiscard]] bool is_intel() const { return is_x86() && !has("sse4a"); }
 
   [[nodiscard]] int vector_bytes() const { return has("avx512bw") ? 64 : has("avx2") ? 32 : 16; }
   [[nodiscard]] bool fuses() const { return has("fma") || is_arm(); }
@@ -25,9 +27,11 @@ struct InstructionSet {
 
   /// AMD's processors before AVX-512 have AVX2's gathers and masked stores, and take tens of cycles for each. Later
   /// ones gather no faster than they load from scalar addresses.
-  [[nodiscard]] bool has_quick_avx2() const { return has("avx2") && !has("sse4a"); }
-  /// As AMD's have from Zen 5 on. Their first-level cache also has places enough for all lines that are on their way.
+  [[nodiscard]] bool has_quick_avx2() const { return has("avx2") && is_intel(); }
+  /// As AMD's have from Zen 5 on.
   [[nodiscard]] bool has_keen_prefetcher() const { return has("sse4a") && has("avx512vp2intersect"); }
+  /// Where requests for far memory go. A Zen 4's first level lacks places for all the lines that are on their way.
+  [[nodiscard]] bool fetches_into_first_level() const { return is_intel() || has_keen_prefetcher(); }
   [[nodiscard]] bool gathers() const { return has("avx512f") || has_quick_avx2(); }
   [[nodiscard]] bool scatters() const { return has("avx512f"); }
   /// In the bytes of an element; more than any has if there is no such store.

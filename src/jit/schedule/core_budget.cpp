@@ -91,7 +91,7 @@ std::int64_t CoreBudget::fewest_whole() const {
 bool CoreBudget::outgrows_cores() const {
   double bytes = work.bytes();
   for (const Term& term : stage.terms) bytes += term.kind == TermKind::load ? gap_bytes(stage, term) : 0;
-  return bytes > 0.75 * static_cast<double>(context.profile.l2_bytes) * context.profile.compute_units;
+  return jit::outgrows_cores(bytes, context.profile);
 }
 
 void CoreBudget::divide_rows(Launch& launch, bool may_split) const {

@@ -36,13 +36,15 @@ class CoreScheduler {
 
   [[nodiscard]] Launch run() const {
     Launch launch = choose();
-    launch.schedule.streams = has_keen_prefetcher() ? 1 : 4;
+    const bool takes_many_runs = has_shy_prefetcher() && outgrows_cores(work_.bytes(), context_.profile);
+    launch.schedule.streams = has_keen_prefetcher() ? 1 : takes_many_runs ? runs_at_a_time : 4;
     launch.schedule.brief = is_brief(launch, budget_.cycles);
     return launch;
   }
 
  private:
   [[nodiscard]] bool has_keen_prefetcher() const { return context_.profile.supports(Feature::keen_prefetcher); }
+  [[nodiscard]] bool has_shy_prefetcher() const { return context_.profile.supports(Feature::shy_prefetcher); }
 
   Launch choose() const {
     if (context_.fit == Fit::any_layout) return any_layout();
@@ -263,9 +265,12 @@ class CoreScheduler {
     const std::int64_t run = std::min(length, schedule.rows_per_group.value) * work_.widest_access;
     const bool is_far = has_keen_prefetcher() ? budget_.outgrows_cores() : may_be_far(work_.bytes(), context_.profile);
     schedule.prefetch = run <= longest_fetched_run && is_far;
-    // A keen prefetcher follows each load of the code by itself, so each run gets its own.
-    if (streams && !schedule.prefetch && has_keen_prefetcher() && work_.operations_per_point() <= dearest_light_step)
-      schedule.depth = runs_at_a_time;
+    // A keen prefetcher follows each load of the code by itself, so each run gets its own. A shy one also needs
+    // requests.
+    if (streams && !schedule.prefetch && work_.operations_per_point() <= dearest_light_step) {
+      if (has_keen_prefetcher() || has_shy_prefetcher()) schedule.depth = runs_at_a_time;
+      schedule.prefetch = has_shy_prefetcher();
+    }
     return launch;
   }
 

@@ -42,6 +42,13 @@ constexpr int dearest_repeated_epilogue = 6;
 /// With so many results for each task, packing is a small part of the work.
 constexpr std::int64_t roomy_tile = std::int64_t{256} * 256;
 
+/// Of the right factor, which stay in the second-level cache. The left factor is loaded again for each such block.
+std::int64_t block_bytes(const DeviceProfile& profile, std::int64_t depth) {
+  const std::int64_t usual = std::clamp<std::int64_t>(profile.l2_bytes / 4, 128 << 10, 256 << 10);
+  if (!profile.supports(Feature::dear_loads) || depth <= deepest_shallow) return usual;
+  return std::clamp(profile.l2_bytes * 2 / 5, usual, 2 * usual);
+}
+
 class Scheduler {
  public:
   Scheduler(Launch launch, const ScheduleContext& context)
@@ -58,7 +65,7 @@ class Scheduler {
         lanes_(context.profile.vector_bytes / bytes_),
         // Three quarters of the vector registers.
         sums_(context.profile.vector_bytes >= 64 ? 24 : 12),
-        block_elements_(std::clamp<std::int64_t>(context.profile.l2_bytes / 4, 128 << 10, 256 << 10) / bytes_) {
+        block_elements_(block_bytes(context.profile, depth_) / bytes_) {
     const Work work = measure(launch_.stage);
     cycles_ = work.bytes() / bytes_per_cycle + work.points / (2 * lanes_);
     const int cores = cores_to_plan_for(context);
@@ -72,6 +79,10 @@ class Scheduler {
   std::vector<Launch> run(Temporaries& temporaries) {
     find_runs();
     const std::int64_t splits = rows_ > few_rows && columns_ > std::int64_t{4} * lanes_ ? fit_packed() : fit_streams();
+    // Vectors that are narrower than a line leave the hardware time enough to follow by itself.
+    product_.fetches_panels = product_.right.packed &&
+                              schedule_.lanes * size_of(launch_.stage[product_.sum].dtype) >= cache_line &&
+                              !has(Feature::dear_loads);
     product_.shallow = is_shallow() && !product_.dots && depth_ <= product_.tile.depth;
     product_.single = product_.shallow && rows_ <= product_.part.rows && columns_ <= product_.part.columns;
     std::vector<Launch> launches = finish_product(
@@ -87,6 +98,7 @@ class Scheduler {
 
  private:
   [[nodiscard]] std::int64_t extent(std::size_t axis) const { return launch_.stage.axes[axis].extent.value; }
+  [[nodiscard]] bool has(Feature feature) const { return context_.profile.supports(feature); }
   [[nodiscard]] int depth_or(int usual) const { return std::max(tuned_or(tuning_.tile, 1024, usual), 16); }
   /// The columns of the right factor that stay in the second-level cache.
   [[nodiscard]] int cached_columns(int depth, int step) const {
@@ -99,9 +111,7 @@ class Scheduler {
   /// The fewest rows that cover all in as few strips as `most` would.
   [[nodiscard]] int even_rows(int most) const { return static_cast<int>(divide_up(rows_, divide_up(rows_, most))); }
   /// Whether this only reads the right factor, in runs that the core is best left to follow.
-  [[nodiscard]] bool leaves_runs_to_core() const {
-    return rows_ == 1 && context_.profile.supports(Feature::keen_prefetcher);
-  }
+  [[nodiscard]] bool leaves_runs_to_core() const { return rows_ == 1 && has(Feature::keen_prefetcher); }
   [[nodiscard]] bool is_plain(const Factor& factor) const {
     const Term* load = plain_load(launch_.stage, factor);
     return load != nullptr && load->dtype == launch_.stage[product_.sum].dtype;
@@ -151,15 +161,29 @@ class Scheduler {
       product_.period = {period, false};
   }
 
+  [[nodiscard]] bool is_tall() const { return rows_ >= std::int64_t{8} * sums_; }
+  [[nodiscard]] int rows_beside(int vectors) const { return is_tall() ? sums_ / vectors : even_rows(sums_ / vectors); }
+
+  /// Of a packed part. Where loads are dear, those that take the fewest instructions, padding included.
+  [[nodiscard]] int choose_vectors() const {
+    const int most = sums_ == 24 ? 4 : 3;
+    if (tuning_.lanes != 0 || !has(Feature::dear_loads)) return std::clamp(tuning_.lanes, 2, most);
+    const auto instructions = [&](int vectors) {
+      const int rows = rows_beside(vectors);
+      return static_cast<double>(divide_up(rows_, rows)) * static_cast<double>(divide_up(columns_, vectors * lanes_)) *
+             (rows * vectors + rows + vectors);
+    };
+    return std::ranges::min({most, 3, 2}, {}, instructions);
+  }
+
   /// Both factors are packed. Gives the splits of the depth.
   std::int64_t fit_packed() {
-    const int vectors = std::clamp(tuning_.lanes, 2, sums_ == 24 ? 4 : 3);
+    const int vectors = choose_vectors();
     const int depth = depth_or(depth_ <= deepest_shallow ? deepest_shallow : 1024 / bytes_);
-    const bool is_tall = rows_ >= std::int64_t{8} * sums_;
     product_.left.packed = product_.right.packed = true;
-    product_.part = {is_tall ? sums_ / vectors : even_rows(sums_ / vectors), vectors * lanes_, 8};
+    product_.part = {rows_beside(vectors), vectors * lanes_, 8};
     // Eight sums keep the multipliers busy.
-    product_.short_rows = is_tall ? static_cast<int>(divide_up(8, vectors)) : 0;
+    product_.short_rows = is_tall() ? static_cast<int>(divide_up(8, vectors)) : 0;
     product_.tile = {tallest_tile, cached_columns(depth, product_.part.columns), depth};
     if (product_.run_length != Size{0}) find_period();
 
@@ -187,7 +211,8 @@ class Scheduler {
 
   void shape_dots() {
     const int rows = even_rows(6);
-    const int usual = rows == 1 && depth_ > 4096 && !leaves_runs_to_core() ? 8 : sums_ == 24 || rows <= 2 ? 4 : 2;
+    const bool takes_many_runs = has(Feature::shy_prefetcher) || (depth_ > 4096 && !leaves_runs_to_core());
+    const int usual = rows == 1 && takes_many_runs ? 8 : sums_ == 24 || rows <= 2 ? 4 : 2;
     product_.dots = product_.left.packed = true;
     product_.part = {rows, std::min(rows == 1 ? tuned_or(tuning_.unroll, 8, usual) : usual, lanes_), lanes_};
     // Later strips find the right factor in the cache.
@@ -216,7 +241,7 @@ class Scheduler {
     // A wide block has as many rows as the hardware follows well at a time.
     const bool is_wide = columns_ > 4 * lanes_ && !product_.right.packed;
     product_.followed = is_wide && leaves_runs_to_core() && columns_ * bytes_ >= shortest_followed_bytes;
-    const int runs = depth_ <= 16 || product_.followed ? 16 : rows_ <= 2 ? 4 : 8;
+    const int runs = depth_ <= 16 || product_.followed ? 16 : rows_ <= 2 && !has(Feature::shy_prefetcher) ? 4 : 8;
     const int depth = is_wide ? tuned_or(tuning_.tile, 64, runs) : depth_or(128);
     // A keen prefetcher follows each load of the code by itself, so each row gets its own.
     if (product_.followed) product_.part.depth = std::min(depth, runs);
@@ -231,7 +256,7 @@ class Scheduler {
     if (product_.run_length != Size{0}) find_period();
     schedule_.ragged = columns_ % product_.part.columns != 0;
     product_.fetches_beyond = schedule_.prefetch && schedule_.ragged && columns_ <= 4 * lanes_ && is_shallow() &&
-                              context_.profile.supports(Feature::keen_prefetcher);
+                              misses_masked_accesses(context_.profile);
     const bool fetches_batches = product_.fetches_beyond && batches_ > 1 && !product_.right.packed;
     product_.fetches_to_transpose = product_.right.along_depth && rows_ <= 2 * few_rows && depth_ <= deepest_shallow;
     schedule_.prefetch = schedule_.prefetch && (depth_ > depth || fetches_batches || product_.fetches_to_transpose) &&

@@ -33,6 +33,16 @@ inline bool may_be_far(double bytes, const DeviceProfile& profile) {
   return 2 * bytes > static_cast<double>(profile.l2_bytes);
 }
 
+/// Whether so much data does not stay in the cores' own caches, even when it is divided among all of them.
+inline bool outgrows_cores(double bytes, const DeviceProfile& profile) {
+  return bytes > 0.75 * static_cast<double>(profile.l2_bytes) * profile.compute_units;
+}
+
+/// Keen and shy prefetchers both take no notice of masked accesses.
+inline bool misses_masked_accesses(const DeviceProfile& profile) {
+  return profile.supports(Feature::keen_prefetcher) || profile.supports(Feature::shy_prefetcher);
+}
+
 /// A plain running sum may take this many terms before its error outgrows that of pairwise summation.
 inline constexpr std::int64_t longest_plain_sum = 32;
 /// Where lanes hold rows, the columns are summed in runs first, so a plain total may take more of them.

@@ -56,11 +56,12 @@ struct Product {
   bool single = false;   ///< Each matrix is one shallow part, so there is nothing to loop over.
   /// A keen prefetcher follows the right factor. It misses masked loads, so only the last part of a row has them.
   bool followed = false;
-  /// Rows are so short that such a prefetcher misses most of them, so a core asks for the memory beyond those at hand.
+  /// Rows are so short that the prefetcher misses most of them, so a core asks for the memory beyond those at hand.
   bool fetches_beyond = false;
   /// The right factor is fetched while it is packed, since too few multiply-adds follow to fetch it among them.
   bool fetches_to_transpose = false;
-  int short_rows = 0;  ///< The rows of a second, lower part, for a last strip that has no more.
+  bool fetches_panels = false;  ///< The packed right factor is asked into the first-level cache ahead of its use.
+  int short_rows = 0;           ///< The rows of a second, lower part, for a last strip that has no more.
   /// Unless 0, the right factor is packed in runs of so many columns, within which no quotient of theirs changes.
   Size run_length{0};
   /// Unless 0, each quotient of the depth goes up evenly over so many steps, and the right factor's guard repeats.
@@ -80,8 +81,8 @@ struct Product {
     return std::tuple_cat(queries.key(), keys.key(), std::tie(features), left.key(), right.key(),
                           std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth,
                                    buffers, band, fragment.rows, fragment.columns, fragment.depth, patch, dots, shallow,
-                                   single, followed, fetches_beyond, fetches_to_transpose, short_rows, run_length,
-                                   period, groups, tiles, splits, split_length, splits_divisor));
+                                   single, followed, fetches_beyond, fetches_to_transpose, fetches_panels, short_rows,
+                                   run_length, period, groups, tiles, splits, split_length, splits_divisor));
   }
 };
 

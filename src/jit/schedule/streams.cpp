@@ -118,7 +118,7 @@ void buffer_stencil(Launch& launch, const ScheduleContext& context) {
 }
 
 /// Whether requests would only compete with the hardware's own. A light loop over long rows keeps many loads in flight,
-/// though on a core with a keen prefetcher a second pass over them still gains.
+/// though a second pass over them still gains with a keen prefetcher, and a large reduction with a shy one.
 /// Narrow vectors leave time to follow a stencil's several rows, whose lines early ones would push out of the cache.
 bool streams_by_itself(const Launch& launch, const DeviceProfile& profile) {
   const Schedule& schedule = launch.schedule;
@@ -127,6 +127,9 @@ bool streams_by_itself(const Launch& launch, const DeviceProfile& profile) {
   const bool revisits = launch.stage.phase_count() > 0 && launch.stage.has_column_stores();
   if (revisits && profile.supports(Feature::keen_prefetcher)) return false;
   const Work work = measure(launch.stage);
+  if (launch.stage.phase_count() > 0 && profile.supports(Feature::shy_prefetcher) &&
+      outgrows_cores(work.bytes(), profile))
+    return false;
   return launch.stage.axes[column_axis].extent.value * work.widest_access >= shortest_followed_row &&
          work.operations_per_point() <= dearest_light_point;
 }
@@ -135,9 +138,9 @@ bool repays_fetching(const Launch& launch, const Walk& walk, int element_bytes, 
   const Schedule& schedule = launch.schedule;
   const std::int64_t run = launch.stage.axes[column_axis].extent.value * walk.column_step;
   if (walk.column_step > kir::widest_shuffled_stride) return false;
-  // A keen prefetcher takes no notice of masked accesses, which are much of a short row that ends within a step.
+  // Masked accesses are much of a short row that ends within a step.
   const bool is_masked = launch.stage.axes[column_axis].extent.value % (schedule.lanes * schedule.unroll) != 0;
-  if (run > 1 && is_masked && profile.supports(Feature::keen_prefetcher)) return true;
+  if (run > 1 && is_masked && misses_masked_accesses(profile)) return true;
   if (run * element_bytes < cache_line) return false;
   return !schedule.resident || run * element_bytes >= shortest_fetched_row || walk.row_step != run;
 }

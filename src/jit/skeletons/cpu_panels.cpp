@@ -222,14 +222,12 @@ void RightBlock::pack_transposing() const {
 std::vector<Value> RightBlock::across(Value column, Value k, int step, bool ragged) const {
   const int lanes = frame_.schedule.lanes;
   const int width = product_.part.columns;
-  const bool fills_line = lanes * size_of(sum_type(frame_)) >= cache_line;
   const Term* const load = fetched_load(frame_, product_.right);
   std::vector<Value> vectors;
   for (int at = 0; at < width; at += lanes) {
     if (product_.right.packed) {
       vectors.push_back(frame_.builder.load(panels_, place(column, k) + (step * width + at), lanes));
-      // Narrower vectors leave the hardware time enough to follow by itself.
-      if (fills_line)
+      if (product_.fetches_panels)
         frame_.builder.prefetch(panels_, place(column, k) + ((step + panel_lead) * width + at), kir::CacheLevel::first);
       continue;
     }

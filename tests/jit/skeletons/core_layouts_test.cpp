@@ -7,12 +7,16 @@
 namespace accy::testing {
 namespace {
 
+constexpr std::uint64_t intel_features = detail::bit(Feature::shy_prefetcher) | detail::bit(Feature::dear_loads);
+constexpr std::uint64_t zen_5_features = detail::bit(Feature::keen_prefetcher);
+
 struct Array {
   std::vector<std::int64_t> shape;
   Operand::Placement placement{};
 };
 
-/// With and without a keen prefetcher. The last array is the result. Gives the account of the last plan.
+/// With the features of a Zen 3, an Intel server and a Zen 5. The last array is the result. Gives the account of the
+/// last plan.
 std::string expect_as_for_any_layout(const jit::Program& program, const std::vector<Array>& arrays) {
   Chooser random(1);
   std::vector<Operand> operands;
@@ -27,9 +31,8 @@ std::string expect_as_for_any_layout(const jit::Program& program, const std::vec
       Staged(program, operands, cpu).run({.profile = profile, .fit = jit::Fit::any_layout});
   EXPECT_NE(expected, operands.back().values());
   std::string account;
-  for (const bool is_keen : {false, true}) {
-    const auto keen = detail::bit(Feature::keen_prefetcher);
-    profile.feature_bits = is_keen ? profile.feature_bits | keen : profile.feature_bits & ~keen;
+  for (const std::uint64_t features : {std::uint64_t{0}, intel_features, zen_5_features}) {
+    profile.feature_bits = (profile.feature_bits & ~(intel_features | zen_5_features)) | features;
     Staged staged(program, operands, cpu);
     EXPECT_TRUE(all_equal(staged.run({.profile = profile}), expected)) << staged.account;
     account = staged.account;
