@@ -8,6 +8,7 @@
 #include "jit/schedule/devices.hpp"
 #include "jit/schedule/guarded_loads.hpp"
 #include "jit/schedule/products.hpp"
+#include "jit/schedule/streams.hpp"
 #include "jit/schedule/work.hpp"
 
 namespace accy::jit {
@@ -78,12 +79,15 @@ class Scheduler {
 
   std::vector<Launch> run(Temporaries& temporaries) {
     find_runs();
-    const std::int64_t splits = rows_ > few_rows && columns_ > std::int64_t{4} * lanes_ ? fit_packed() : fit_streams();
+    const bool takes_panels = rows_ > few_rows && columns_ > std::int64_t{4} * lanes_;
+    const std::int64_t splits = takes_panels ? fit_packed() : fit_streams();
     // Vectors that are narrower than a line leave the hardware time enough to follow by itself.
     product_.fetches_panels = product_.right.packed &&
                               schedule_.lanes * size_of(launch_.stage[product_.sum].dtype) >= cache_line &&
                               !has(Feature::dear_loads);
     product_.shallow = is_shallow() && !product_.dots && depth_ <= product_.tile.depth;
+    product_.fetches_below = product_.shallow && takes_panels && has(Feature::shy_prefetcher) &&
+                             should_stream(measure(launch_.stage).bytes_written, context_);
     product_.single = product_.shallow && rows_ <= product_.part.rows && columns_ <= product_.part.columns;
     std::vector<Launch> launches = finish_product(
         launch_, std::max(splits, divide_up(depth_, most_blocks * product_.tile.depth)), context_, temporaries);

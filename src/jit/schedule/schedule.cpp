@@ -72,6 +72,7 @@ std::string describe(const Product& product) {
   const auto block = [](const ProductBlock& b) { return text(b.rows, "x", b.columns, "x", b.depth); };
   return text(" tile=", block(product.tile), " part=", block(product.part), product.dots ? " dots" : "",
               product.left.packed ? " packs left" : "", product.right.packed ? " packs right" : "",
+              product.fetches_below ? " fetches results" : "",
               product.period != Size{0} ? text(" period=", product.period.value) : "",
               product.buffers > 1 ? text(" buffers=", product.buffers) : "",
               product.splits.value > 1 ? text(" splits=", product.splits.value) : "");

@@ -164,6 +164,10 @@ class Task {
             Scope scope = line.over(column_axis, first, type_.lanes, mask);
             scope.write(compute_epilogue(frame_, scope, sums.at(row, k)));
             if (product_.fetches_beyond) scope.prefetch(frame_.stage.stores.front(), results_ahead);
+            if (product_.fetches_below) {
+              const Scope below = group_.at(row_axis, pass.rows.begin + (row + product_.part.rows));
+              below.over(column_axis, first, type_.lanes).prefetch(frame_.stage.stores.front());
+            }
           });
         }
       };

@@ -16,8 +16,9 @@ struct Array {
 };
 
 /// With the features of a Zen 3, an Intel server and a Zen 5. The last array is the result. Gives the account of the
-/// last plan.
-std::string expect_as_for_any_layout(const jit::Program& program, const std::vector<Array>& arrays) {
+/// plan for the `told` ones.
+std::string expect_as_for_any_layout(const jit::Program& program, const std::vector<Array>& arrays,
+                                     std::uint64_t told = zen_5_features) {
   Chooser random(1);
   std::vector<Operand> operands;
   operands.reserve(arrays.size());
@@ -35,7 +36,7 @@ std::string expect_as_for_any_layout(const jit::Program& program, const std::vec
     profile.feature_bits = (profile.feature_bits & ~(intel_features | zen_5_features)) | features;
     Staged staged(program, operands, cpu);
     EXPECT_TRUE(all_equal(staged.run({.profile = profile}), expected)) << staged.account;
-    account = staged.account;
+    if (features == told) account = staged.account;
   }
   return account;
 }
@@ -163,6 +164,26 @@ TEST(CoreLayouts, ShallowProductsFetchWhatTheyTranspose) {
   const std::string account = expect_as_for_any_layout(product, {{{4, 7}}, {{7, 9001}, {{0, 1}}}, {{4, 9001}}});
   EXPECT_TRUE(mentions(account, "packs right"));
   EXPECT_TRUE(mentions(account, "prefetch"));
+}
+
+TEST(CoreLayouts, DearLoadsGetThePartWithTheFewestInstructions) {
+  const jit::Program product = recorded([](In<float, 2> a, In<float, 2> b, Out<float, 2> c) { c = matmul(a, b); });
+  const std::pair<std::int64_t, std::string_view> parts[] = {
+      {255, "part=6x64"}, {143, "part=8x48"}, {157, "part=12x32"}};
+  for (const auto& [columns, part] : parts) {
+    const std::string account =
+        expect_as_for_any_layout(product, {{{215, 300}}, {{300, columns}}, {{215, columns}}}, intel_features);
+    EXPECT_TRUE(mentions(account, device("cpu").profile().vector_bytes == 64 ? part : "packs right"));
+  }
+}
+
+TEST(CoreLayouts, ShallowProductsFetchResultsThatAreFar) {
+  const jit::Program product = recorded([](In<float, 2> a, In<float, 2> b, Out<float, 2> c) { c = matmul(a, b); });
+  const auto account = [&](std::int64_t rows) {
+    return expect_as_for_any_layout(product, {{{rows, 3}}, {{3, 141}}, {{rows, 141}}}, intel_features);
+  };
+  EXPECT_TRUE(mentions(account(301), "fetches results"));
+  EXPECT_FALSE(mentions(account(31), "fetches results"));
 }
 
 TEST(Prefetchers, ChangeNoProductWithAVector) {
