@@ -10,6 +10,7 @@ if(ACCY_PRECOMPILE_HEADERS)
 endif()
 # With them, g++ 12 wrongly finds a copy out of bounds where this file moves a string.
 set_source_files_properties(jit/target.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(backends/cpu/object_file.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -fno-rtti)
 set_target_properties(accy_internals PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                 VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(accy_internals PRIVATE -ffunction-sections -fdata-sections)

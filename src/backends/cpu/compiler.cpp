@@ -1,10 +1,9 @@
-// Runs a few of LLVM's passes and its code generator. The IR is vectorised already, so little is left to optimise.
+// Runs a few of LLVM's passes before its code generator. The IR is vectorised already, so little is left to optimise.
 #include "backends/cpu/compiler.hpp"
 
 #include <mutex>
 #include <vector>
 
-#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -19,6 +18,7 @@
 #include "backends/cpu/blas.hpp"
 #include "backends/cpu/emitter.hpp"
 #include "backends/cpu/fork.hpp"
+#include "backends/cpu/object_file.hpp"
 #include "backends/cpu/probe.hpp"
 #include "backends/cpu/wide_masks.hpp"
 #include "jit/text.hpp"
@@ -60,17 +60,6 @@ void optimize(llvm::Function& function, llvm::TargetMachine& machine) {
   passes.addPass(llvm::createFunctionToLoopPassAdaptor(std::move(loop_passes), /*UseMemorySSA=*/true));
   passes.addPass(llvm::SimplifyCFGPass());
   passes.run(function, functions);
-}
-
-std::string generate_object(llvm::Module& module, llvm::TargetMachine& machine) {
-  llvm::SmallVector<char, 0> object;
-  llvm::raw_svector_ostream stream(object);
-  llvm::legacy::PassManager passes;
-  if (machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile)) {
-    fail(ErrorCode::internal, "LLVM cannot write object files for this host");
-  }
-  passes.run(module);
-  return {object.begin(), object.end()};
 }
 
 class Compiler final : public jit::Compiler {
@@ -135,7 +124,9 @@ class Compiler final : public jit::Compiler {
                        .entry = emitted.function->getName().str(),
                        .argument_words = kernel.argument_words,
                        .shared_bytes = emitted.scratch_bytes};
-    compiled.binary.artifact.code = generate_object(module, machine);
+    std::optional<std::string> object = generate_object(module, machine, kernel.keeps_order);
+    if (!object) fail(ErrorCode::internal, "LLVM cannot write object files for this host");
+    compiled.binary.artifact.code = std::move(*object);
     return compiled;
   }
 

@@ -197,6 +197,8 @@ struct Kernel {
   /// A hint: the registers of a compute unit should be divided among this many groups. 0 leaves it open.
   int resident_groups = 0;
   Pipeline pipeline{};
+  /// A hint: in this order the values just fit a core's registers, so a compiler should leave it.
+  bool keeps_order = false;
 };
 
 /// Whether the result depends on nothing but the operands, so that equal instructions may be merged.

@@ -11,8 +11,8 @@ namespace accy::kir {
 
 /// A kernel with everything of `kernel` but its code.
 inline Kernel without_code(const Kernel& kernel) {
-  return {kernel.name, kernel.threads,    kernel.argument_words,  kernel.memories,
-          {},          kernel.attributes, kernel.resident_groups, kernel.pipeline};
+  return {kernel.name,       kernel.threads,         kernel.argument_words, kernel.memories,   {},
+          kernel.attributes, kernel.resident_groups, kernel.pipeline,       kernel.keeps_order};
 }
 
 /// The element type of an instruction's last operand.

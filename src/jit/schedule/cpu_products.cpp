@@ -38,6 +38,9 @@ constexpr double summing_cycles = 2;    ///< To store one split's result, and to
 constexpr double shortest_tile = 24'000;
 /// Up to this depth, a trip through scratch memory would be much of a sum's time.
 constexpr std::int64_t deepest_shallow = 64;
+/// Of a block of a product with few columns, whose right factor then stays in the first-level cache.
+constexpr int thin_depth = 128;
+constexpr int streamed_row_bytes = 2 << 10;
 /// Of an epilogue that may be emitted once for each vector of a part.
 constexpr int dearest_repeated_epilogue = 6;
 /// With so many results for each task, packing is a small part of the work.
@@ -226,27 +229,39 @@ class Scheduler {
     if (leaves_runs_to_core() || (rows == 1 && context_.profile.vector_bytes < cache_line)) schedule_.prefetch = false;
   }
 
+  /// Whether many rows of the left factor are read in place with no requests, which takes long runs.
+  [[nodiscard]] bool streams_rows() const {
+    return has(Feature::shy_prefetcher) && rows_ > 4 * few_rows && !product_.left.packed && product_.left.along_depth;
+  }
+
   /// Few rows or few columns. Either way most of the time goes into reading one factor, so that is not packed.
   void shape_thin() {
     schedule_.lanes = std::max(power_above(columns_, lanes_), 2);
-    product_.left.packed = !is_plain(product_.left);
     product_.right.packed = product_.right.along_depth || (rows_ > few_rows && product_.run_length != Size{0}) ||
                             rows_ > (is_plain(product_.right) ? 4 : 1) * few_rows ||
                             (rows_ > most_rows_in_place && is_gathered(product_.right));
     if (!product_.right.packed) product_.run_length = {0};
+    // Asking for all of the next block during the first strip would hold up a core that depends on requests.
+    product_.shares_requests = has(Feature::shy_prefetcher) && rows_ > few_rows && !product_.right.packed &&
+                               columns_ > lanes_ && depth_ > thin_depth &&
+                               outgrows_cores(measure(launch_.stage).bytes_read, context_.profile);
+    product_.left.packed = !is_plain(product_.left) || product_.shares_requests;
     const int widest = sums_ == 24 || rows_ <= 2 ? 4 : 3;
     const int beside_rows = sums_ / even_rows(std::min(most_rows_in_place, sums_ / 2));
     const auto needed = static_cast<int>(std::min<std::int64_t>(divide_up(columns_, schedule_.lanes), widest + 1));
     const int vectors = needed <= widest ? needed : std::clamp(beside_rows, 2, widest);
     // Each turn of the innermost loop also fetches some of what is packed next, which one step is too short to hide.
-    const int steps = product_.right.packed && depth_ > deepest_shallow ? 4 : 1;
+    const int steps = product_.right.packed && depth_ > deepest_shallow ? 4 : product_.shares_requests ? 2 : 1;
+    // Short of general registers for the rows, LLVM would load for all those steps first, and spill the vectors.
+    product_.keeps_order = steps > 1 && !product_.left.packed;
     product_.part = {even_rows(std::min(most_rows_in_place, sums_ / vectors)), vectors * schedule_.lanes, steps};
 
     // A wide block has as many rows as the hardware follows well at a time.
     const bool is_wide = columns_ > 4 * lanes_ && !product_.right.packed;
     product_.followed = is_wide && leaves_runs_to_core() && columns_ * bytes_ >= shortest_followed_bytes;
     const int runs = depth_ <= 16 || product_.followed ? 16 : rows_ <= 2 && !has(Feature::shy_prefetcher) ? 4 : 8;
-    const int depth = is_wide ? tuned_or(tuning_.tile, 64, runs) : depth_or(128);
+    const int depth = is_wide ? tuned_or(tuning_.tile, 64, runs)
+                              : depth_or(streams_rows() ? streamed_row_bytes / bytes_ : thin_depth);
     // A keen prefetcher follows each load of the code by itself, so each row gets its own.
     if (product_.followed) product_.part.depth = std::min(depth, runs);
     product_.tile = {
@@ -259,11 +274,17 @@ class Scheduler {
     }
     if (product_.run_length != Size{0}) find_period();
     schedule_.ragged = columns_ % product_.part.columns != 0;
+    choose_thin_requests();
+  }
+
+  void choose_thin_requests() {
     product_.fetches_beyond = schedule_.prefetch && schedule_.ragged && columns_ <= 4 * lanes_ && is_shallow() &&
                               misses_masked_accesses(context_.profile);
+    product_.fetches_rows = !product_.fetches_beyond && !has(Feature::shy_prefetcher);
     const bool fetches_batches = product_.fetches_beyond && batches_ > 1 && !product_.right.packed;
     product_.fetches_to_transpose = product_.right.along_depth && rows_ <= 2 * few_rows && depth_ <= deepest_shallow;
-    schedule_.prefetch = schedule_.prefetch && (depth_ > depth || fetches_batches || product_.fetches_to_transpose) &&
+    schedule_.prefetch = schedule_.prefetch &&
+                         (depth_ > product_.tile.depth || fetches_batches || product_.fetches_to_transpose) &&
                          !product_.followed;
   }
 

@@ -60,8 +60,12 @@ struct Product {
   bool fetches_beyond = false;
   /// The right factor is fetched while it is packed, since too few multiply-adds follow to fetch it among them.
   bool fetches_to_transpose = false;
+  bool fetches_rows = true;  ///< The next strip of a left factor that is read in place is asked for, all at once.
+  bool shares_requests =
+      false;                    ///< Each strip asks for some of the next block of a right factor that is read in place.
   bool fetches_below = false;   ///< A shallow part asks for the results of the next strip, which are far.
   bool fetches_panels = false;  ///< The packed right factor is asked into the first-level cache ahead of its use.
+  bool keeps_order = false;     ///< Becomes the kernel's hint of that name.
   int short_rows = 0;           ///< The rows of a second, lower part, for a last strip that has no more.
   /// Unless 0, the right factor is packed in runs of so many columns, within which no quotient of theirs changes.
   Size run_length{0};
@@ -83,8 +87,8 @@ struct Product {
         queries.key(), keys.key(), std::tie(features), left.key(), right.key(),
         std::tie(sum, tile.rows, tile.columns, tile.depth, part.rows, part.columns, part.depth, buffers, band,
                  fragment.rows, fragment.columns, fragment.depth, patch, dots, shallow, single, followed,
-                 fetches_beyond, fetches_to_transpose, fetches_below, fetches_panels, short_rows, run_length, period,
-                 groups, tiles, splits, split_length, splits_divisor));
+                 fetches_beyond, fetches_to_transpose, fetches_rows, shares_requests, fetches_below, fetches_panels,
+                 keeps_order, short_rows, run_length, period, groups, tiles, splits, split_length, splits_divisor));
   }
 };
 

@@ -42,6 +42,11 @@ Size fetching_step(const Frame& frame, std::size_t own_axis) {
   return own_axis == column_axis && product.run_length != Size{0} ? product.period : Size{1};
 }
 
+bool is_looked_ahead(const Frame& frame, const Factor& factor, std::size_t own_axis) {
+  const bool is_shared = own_axis == column_axis && frame.schedule.product.value().shares_requests;
+  return (factor.packed || is_shared) && fetching_step(frame, own_axis) != Size{0};
+}
+
 void fetch(Frame& frame, const Term* load, Scope scope) {
   if (load != nullptr)
     frame.builder.prefetch(static_cast<kir::MemoryId>(load->payload), scope.position(load->operands[0]));
@@ -222,7 +227,7 @@ void RightBlock::pack_transposing() const {
 std::vector<Value> RightBlock::across(Value column, Value k, int step, bool ragged) const {
   const int lanes = frame_.schedule.lanes;
   const int width = product_.part.columns;
-  const Term* const load = fetched_load(frame_, product_.right);
+  const Term* const load = product_.shares_requests ? nullptr : fetched_load(frame_, product_.right);
   std::vector<Value> vectors;
   for (int at = 0; at < width; at += lanes) {
     if (product_.right.packed) {
@@ -271,7 +276,7 @@ void fetch_strip(Frame& frame, const Scope& group, Span rows, Span depth) {
 Lookahead::Lookahead(Frame& frame, const Scope& group, const Factor& factor, std::size_t own_axis, Span own, Span depth)
     : frame_(frame),
       group_(group),
-      load_(factor.packed && fetching_step(frame, own_axis) != Size{0} ? fetched_load(frame, factor) : nullptr),
+      load_(is_looked_ahead(frame, factor, own_axis) ? fetched_load(frame, factor) : nullptr),
       inner_axis_(factor.along_depth ? depth_axis : own_axis),
       outer_axis_(factor.along_depth ? own_axis : depth_axis),
       inner_(factor.along_depth ? depth : own),

@@ -63,7 +63,7 @@ class RightBlock {
   kir::MemoryId panels_ = 0;
 };
 
-/// Walks over what will be packed next, and asks for one cache line of it at each step.
+/// Walks over the block that comes next, and asks for one cache line of it at each step.
 class Lookahead {
  public:
   Lookahead(Frame& frame, const Scope& group, const Factor& factor, std::size_t own_axis, Span own, Span depth);

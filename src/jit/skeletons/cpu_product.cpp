@@ -110,7 +110,7 @@ class Task {
     const Span next_rows = strip_at(where(goes_on, rows.end, share_.row_begin));
     const Span next_depth = block_at(where(goes_on, depth.begin, block_after(depth.begin).begin));
     const Lookahead next_left(frame_, group_, product_.left, row_axis, next_rows, next_depth);
-    if (!product_.fetches_beyond) fetch_strip(frame_, group_, next_rows, next_depth);
+    if (product_.fetches_rows) fetch_strip(frame_, group_, next_rows, next_depth);
     const Pass pass{left, right, next_left, next_right, rows, depth};
     // With one block nothing outlasts its strip, so all strips use the same totals.
     const Value is_whole = share_.depth_end - share_.depth_begin <= product_.tile.depth;

@@ -19,6 +19,7 @@ Frame::Frame(const Blueprint& blueprint, kir::Kernel& kernel)
       blueprint_(blueprint) {
   kernel.threads = schedule.threads;
   kernel.resident_groups = schedule.resident_groups;
+  kernel.keeps_order = schedule.product && schedule.product->keeps_order;
   for (std::uint32_t view = 0; view < stage.views.size(); ++view) {
     const View& own = stage.views[view];
     if (own.tile_elements != 0) {
