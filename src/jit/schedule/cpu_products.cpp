@@ -242,9 +242,10 @@ class Scheduler {
                             (rows_ > most_rows_in_place && is_gathered(product_.right));
     if (!product_.right.packed) product_.run_length = {0};
     // Asking for all of the next block during the first strip would hold up a core that depends on requests.
-    product_.shares_requests = has(Feature::shy_prefetcher) && rows_ > few_rows && !product_.right.packed &&
-                               columns_ > lanes_ && depth_ > thin_depth &&
-                               outgrows_cores(measure(launch_.stage).bytes_read, context_.profile);
+    product_.shares_requests =
+        has(Feature::shy_prefetcher) && sums_ == 24 && rows_ > few_rows && !product_.right.packed &&
+        columns_ > lanes_ && depth_ > thin_depth &&
+        4 * measure(launch_.stage).bytes_read > static_cast<double>(context_.profile.last_level_bytes);
     product_.left.packed = !is_plain(product_.left) || product_.shares_requests;
     const int widest = sums_ == 24 || rows_ <= 2 ? 4 : 3;
     const int beside_rows = sums_ / even_rows(std::min(most_rows_in_place, sums_ / 2));
@@ -252,8 +253,8 @@ class Scheduler {
     const int vectors = needed <= widest ? needed : std::clamp(beside_rows, 2, widest);
     // Each turn of the innermost loop also fetches some of what is packed next, which one step is too short to hide.
     const int steps = product_.right.packed && depth_ > deepest_shallow ? 4 : product_.shares_requests ? 2 : 1;
-    // Short of general registers for the rows, LLVM would load for all those steps first, and spill the vectors.
-    product_.keeps_order = steps > 1 && !product_.left.packed;
+    // Given 32 vector registers, LLVM would load for all of those steps first, and spill the sums.
+    product_.keeps_order = steps > 1 && !product_.left.packed && sums_ == 24;
     product_.part = {even_rows(std::min(most_rows_in_place, sums_ / vectors)), vectors * schedule_.lanes, steps};
 
     // A wide block has as many rows as the hardware follows well at a time.
@@ -278,7 +279,9 @@ class Scheduler {
   }
 
   void choose_thin_requests() {
-    product_.fetches_beyond = schedule_.prefetch && schedule_.ragged && columns_ <= 4 * lanes_ && is_shallow() &&
+    const bool is_missed =
+        schedule_.ragged || (has(Feature::shy_prefetcher) && batches_ > 1 && columns_ * bytes_ >= cache_line);
+    product_.fetches_beyond = schedule_.prefetch && is_missed && columns_ <= 4 * lanes_ && is_shallow() &&
                               misses_masked_accesses(context_.profile);
     product_.fetches_rows = !product_.fetches_beyond && !has(Feature::shy_prefetcher);
     const bool fetches_batches = product_.fetches_beyond && batches_ > 1 && !product_.right.packed;
