@@ -40,7 +40,9 @@ constexpr double shortest_tile = 24'000;
 constexpr std::int64_t deepest_shallow = 64;
 /// Of a block of a product with few columns, whose right factor then stays in the first-level cache.
 constexpr int thin_depth = 128;
+/// A shy prefetcher gets up to speed in a run of this length, and follows so many at once.
 constexpr int streamed_row_bytes = 2 << 10;
+constexpr int most_followed_runs = 32;
 /// Of an epilogue that may be emitted once for each vector of a part.
 constexpr int dearest_repeated_epilogue = 6;
 /// With so many results for each task, packing is a small part of the work.
@@ -229,9 +231,12 @@ class Scheduler {
     if (leaves_runs_to_core() || (rows == 1 && context_.profile.vector_bytes < cache_line)) schedule_.prefetch = false;
   }
 
-  /// Whether many rows of the left factor are read in place with no requests, which takes long runs.
-  [[nodiscard]] bool streams_rows() const {
-    return has(Feature::shy_prefetcher) && rows_ > 4 * few_rows && !product_.left.packed && product_.left.along_depth;
+  /// With few columns. A shy prefetcher has to follow a tall left factor that is read in place: along its rows that
+  /// takes long runs, and across them few.
+  [[nodiscard]] int thin_block_depth() const {
+    if (!has(Feature::shy_prefetcher) || rows_ <= 4 * few_rows || product_.left.packed) return thin_depth;
+    if (product_.left.along_depth) return streamed_row_bytes / bytes_;
+    return rows_ * bytes_ >= streamed_row_bytes ? most_followed_runs : thin_depth;
   }
 
   /// Few rows or few columns. Either way most of the time goes into reading one factor, so that is not packed.
@@ -261,8 +266,7 @@ class Scheduler {
     const bool is_wide = columns_ > 4 * lanes_ && !product_.right.packed;
     product_.followed = is_wide && leaves_runs_to_core() && columns_ * bytes_ >= shortest_followed_bytes;
     const int runs = depth_ <= 16 || product_.followed ? 16 : rows_ <= 2 && !has(Feature::shy_prefetcher) ? 4 : 8;
-    const int depth = is_wide ? tuned_or(tuning_.tile, 64, runs)
-                              : depth_or(streams_rows() ? streamed_row_bytes / bytes_ : thin_depth);
+    const int depth = is_wide ? tuned_or(tuning_.tile, 64, runs) : depth_or(thin_block_depth());
     // A keen prefetcher follows each load of the code by itself, so each row gets its own.
     if (product_.followed) product_.part.depth = std::min(depth, runs);
     product_.tile = {

@@ -186,6 +186,18 @@ TEST(CoreLayouts, ShallowProductsFetchResultsThatAreFar) {
   EXPECT_FALSE(mentions(account(31), "fetches results"));
 }
 
+TEST(Prefetchers, ChangeNoProductWithFewColumns) {
+  const jit::Program product = recorded([](In<float, 2> a, In<float, 2> b, Out<float, 2> c) { c = matmul(a, b); });
+  const auto account = [&](std::int64_t rows, std::int64_t columns, const Operand::Placement& left) {
+    return expect_as_for_any_layout(product, {{{rows, 1031}, left}, {{1031, columns}}, {{rows, columns}}},
+                                    intel_features);
+  };
+  EXPECT_TRUE(mentions(account(523, 15, {}), "x512 part="));
+  EXPECT_TRUE(mentions(account(523, 15, {{0, 1}}), "x32 part="));
+  const int vector_bytes = device("cpu").profile().vector_bytes;
+  EXPECT_EQ(mentions(account(27, vector_bytes / 2 - 1, {}), "packs left"), vector_bytes == 64);
+}
+
 TEST(Prefetchers, ChangeNoProductWithAVector) {
   const jit::Program left = recorded([](In<float, 1> x, In<float, 2> a, Out<float, 1> y) { y = matmul(x, a); });
   for (const std::int64_t columns : {1024, 1031})
