@@ -82,5 +82,32 @@ TEST_P(Processors, GetObjectFilesThatNeedNoLibrary) {
     check(test::compile(*compiler, kernel, {}).binary);
 }
 
+/// Of the instruction `vmovaps %zmm, offset(%rsp)`.
+int count_spills(std::string_view code) {
+  int spills = 0;
+  for (std::size_t at = 0; at + 7 <= code.size(); ++at) {
+    const std::string_view bytes = code.substr(at, 7);
+    spills += int{bytes[0] == 0x62 && bytes.substr(2, 3) == "\x7c\x48\x29" && (bytes[5] & 7) == 4 && bytes[6] == 0x24};
+  }
+  return spills;
+}
+
+TEST(Registers, HoldAllSumsOfAProductWithFewColumns) {
+  if (!InstructionSet::of_host().is_x86()) GTEST_SKIP() << "the host is not x86-64";
+  const jit::Program product = recorded([](In<float, 2> a, In<float, 2> b, Out<float, 2> c) { c = matmul(a, b); });
+  const auto matrix = [](std::int64_t rows, std::int64_t columns) {
+    return Operand(DType::f32, {rows, columns}, {}, [] { return 1; });
+  };
+  const std::vector<Operand> operands{matrix(336, 2001), matrix(2001, 48), matrix(336, 48)};
+  const std::string features = "+avx2,+avx512bw,+avx512dq,+avx512f,+avx512vl,+f16c,+fma,+sse4.1";
+  for (const InstructionSet& instructions :
+       {x86("icelake-server", features.c_str()), x86("znver4", (features + ",+sse4a").c_str())}) {
+    Staged staged(product, operands, device("cpu"));
+    const auto binaries = staged.compile_for(*backends::cpu::make_compiler(instructions));
+    ASSERT_TRUE(mentions(staged.account, "part=8x48x4"));
+    EXPECT_EQ(count_spills(binaries.front().artifact.code), 0) << instructions.processor;
+  }
+}
+
 }  // namespace
 }  // namespace accy::testing
