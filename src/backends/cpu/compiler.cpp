@@ -67,7 +67,7 @@ class Compiler final : public jit::Compiler {
   explicit Compiler(const InstructionSet& instructions) : instructions_(instructions), profile_(probe(instructions)) {
     dialect_.vectors = true;
     dialect_.rounds_f32 = dialect_.rounds_f64 = instructions.rounds_to_integers();
-    dialect_.gathers = profile_.supports(Feature::quick_gathers);
+    dialect_.gathers = instructions.gathers_even_lanes();
     dialect_.scatters = dialect_.gathers && instructions.scatters();
     dialect_.narrowest_masked_store = instructions.narrowest_masked_store();
     dialect_.native = [converts_f16 = instructions.converts_f16()](kir::Op op, DType result, DType operand, Math) {
