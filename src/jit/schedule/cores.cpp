@@ -36,7 +36,8 @@ class CoreScheduler {
 
   [[nodiscard]] Launch run() const {
     Launch launch = choose();
-    const bool takes_many_runs = has_shy_prefetcher() && outgrows_cores(work_.bytes(), context_.profile);
+    const bool takes_many_runs = has_shy_prefetcher() && context_.fit != Fit::any_layout &&
+                                 launch.schedule.compensated && outgrows_cores(work_.bytes(), context_.profile);
     launch.schedule.streams = has_keen_prefetcher() ? 1 : takes_many_runs ? runs_at_a_time : 4;
     launch.schedule.brief = is_brief(launch, budget_.cycles);
     return launch;
@@ -265,8 +266,8 @@ class CoreScheduler {
     const std::int64_t run = std::min(length, schedule.rows_per_group.value) * work_.widest_access;
     const bool is_far = has_keen_prefetcher() ? budget_.outgrows_cores() : may_be_far(work_.bytes(), context_.profile);
     schedule.prefetch = run <= longest_fetched_run && is_far;
-    // A keen prefetcher follows each load of the code by itself, so each run gets its own. A shy one also needs
-    // requests.
+    // A keen prefetcher follows each load of the code by itself, so each run gets its own.
+    // A shy one also needs requests.
     if (streams && !schedule.prefetch && work_.operations_per_point() <= dearest_light_step) {
       if (has_keen_prefetcher() || has_shy_prefetcher()) schedule.depth = runs_at_a_time;
       schedule.prefetch = has_shy_prefetcher();

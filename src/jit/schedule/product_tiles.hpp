@@ -61,8 +61,8 @@ struct Product {
   /// The right factor is fetched while it is packed, since too few multiply-adds follow to fetch it among them.
   bool fetches_to_transpose = false;
   bool fetches_rows = true;  ///< The next strip of a left factor that is read in place is asked for, all at once.
-  bool shares_requests =
-      false;                    ///< Each strip asks for some of the next block of a right factor that is read in place.
+  /// Each strip asks for some of the next block of a right factor that is read in place.
+  bool shares_requests = false;
   bool fetches_below = false;   ///< A shallow part asks for the results of the next strip, which are far.
   bool fetches_panels = false;  ///< The packed right factor is asked into the first-level cache ahead of its use.
   bool keeps_order = false;     ///< Becomes the kernel's hint of that name.

@@ -206,6 +206,22 @@ TEST(Prefetchers, ChangeNoProductWithAVector) {
   expect_as_for_any_layout(right, {{{19, 5003}}, {{5003}}, {{19}}});
 }
 
+TEST(Prefetchers, LeaveOneCodeForAnyLayout) {
+  DeviceProfile profile = device("cpu").profile();
+  profile.feature_bits = (profile.feature_bits & ~zen_5_features) | intel_features;
+  const jit::Program program = below_peak();
+  const auto key = [&](std::int64_t columns) {
+    const auto dense = [&](std::uint32_t origin) {
+      return jit::Layout::dense(DType::f32, {{3, false}, {columns, false}}, origin);
+    };
+    jit::Dump silent;
+    return make_plan(program, program, {{dense(0), dense(1)}, {}}, {.profile = profile, .fit = jit::Fit::any_layout},
+                     silent)
+        .key;
+  };
+  EXPECT_EQ(key(5), key(100'000'000));
+}
+
 TEST(Prefetchers, ChangeNoSum) {
   expect_as_for_any_layout(recorded([](In<float, 2> x, Out<float, 1> y) { y = sum(x, axis<0>); }),
                            {{{533, 2051}}, {{2051}}});
