@@ -63,6 +63,7 @@ class Scheduler {
         product_(schedule_.product.value()),
         context_(context),
         tuning_(context.tuning),
+        work_(measure(launch_.stage)),
         batches_(extent(batch_axis)),
         rows_(extent(row_axis)),
         columns_(extent(column_axis)),
@@ -72,14 +73,13 @@ class Scheduler {
         // Three quarters of the vector registers.
         sums_(context.profile.vector_bytes >= 64 ? 24 : 12),
         block_elements_(block_bytes(context.profile, depth_) / bytes_) {
-    const Work work = measure(launch_.stage);
-    cycles_ = work.bytes() / bytes_per_cycle + work.points / (2 * lanes_);
+    cycles_ = work_.bytes() / bytes_per_cycle + work_.points / (2 * lanes_);
     const int cores = cores_to_plan_for(context);
     worthwhile_tasks_ = count_tasks(cycles_, cores);
     tasks_ = std::min<std::int64_t>(worthwhile_tasks_, std::int64_t{cores} * std::max(tuning_.waves, 1));
     schedule_.skeleton = Skeleton::cpu_product;
     schedule_.lanes = lanes_;
-    schedule_.prefetch = work.bytes_read > static_cast<double>(context.profile.l2_bytes);
+    schedule_.prefetch = work_.bytes_read > static_cast<double>(context.profile.l2_bytes);
   }
 
   std::vector<Launch> run(Temporaries& temporaries) {
@@ -92,7 +92,7 @@ class Scheduler {
                               !has(Feature::dear_loads);
     product_.shallow = is_shallow() && !product_.dots && depth_ <= product_.tile.depth;
     product_.fetches_below = product_.shallow && takes_panels && has(Feature::shy_prefetcher) &&
-                             should_stream(measure(launch_.stage).bytes_written, context_);
+                             should_stream(work_.bytes_written, context_);
     product_.single = product_.shallow && rows_ <= product_.part.rows && columns_ <= product_.part.columns;
     std::vector<Launch> launches = finish_product(
         launch_, std::max(splits, divide_up(depth_, most_blocks * product_.tile.depth)), context_, temporaries);
@@ -247,10 +247,9 @@ class Scheduler {
                             (rows_ > most_rows_in_place && is_gathered(product_.right));
     if (!product_.right.packed) product_.run_length = {0};
     // Asking for all of the next block during the first strip would hold up a core that depends on requests.
-    product_.shares_requests =
-        has(Feature::shy_prefetcher) && sums_ == 24 && rows_ > few_rows && !product_.right.packed &&
-        columns_ > lanes_ && depth_ > thin_depth &&
-        4 * measure(launch_.stage).bytes_read > static_cast<double>(context_.profile.last_level_bytes);
+    product_.shares_requests = has(Feature::shy_prefetcher) && sums_ == 24 && rows_ > few_rows &&
+                               !product_.right.packed && columns_ > lanes_ && depth_ > thin_depth &&
+                               4 * work_.bytes_read > static_cast<double>(context_.profile.last_level_bytes);
     product_.left.packed = !is_plain(product_.left) || product_.shares_requests;
     const int widest = sums_ == 24 || rows_ <= 2 ? 4 : 3;
     const int beside_rows = sums_ / even_rows(std::min(most_rows_in_place, sums_ / 2));
@@ -367,6 +366,7 @@ class Scheduler {
   Product& product_;
   const ScheduleContext& context_;
   const Tuning& tuning_;
+  Work work_;
   std::int64_t batches_;
   std::int64_t rows_;
   std::int64_t columns_;
