@@ -21,6 +21,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include "backends/cpu/fork.hpp"
+#include "backends/cpu/seats.hpp"
 #include "jit/process/exit.hpp"
 
 namespace accy::backends::cpu {
@@ -50,11 +51,12 @@ bool spin_until(const Condition& is_ready) {
 /// So the caller waits for work that has begun, and never for a helper that is late.
 class Crew {
  public:
-  Crew(int size, bool lingers) : shares_(size), lingers_(lingers) {}
+  Crew(int size, bool lingers) : shares_(size), seats_(size), lingers_(lingers) {}
 
   [[nodiscard]] int size() const { return static_cast<int>(shares_.size()); }
 
   void deal(std::int64_t count, int workers, RangeTask task) {
+    seats_.take(0);
     task_ = task;
     workers_.store(workers, std::memory_order_release);
     remaining_.store(static_cast<std::uint32_t>(count), std::memory_order_relaxed);
@@ -124,8 +126,13 @@ class Crew {
     std::ignore = workers_.load(std::memory_order_acquire);  // It shows ThreadSanitizer that the crew was made before.
     Share& share = shares_[home];
     do {
-      work(home);
-      while (lingers_ && spin_until([&] { return share.has_work(); })) work(home);
+      do {
+        if (lingers_) seats_.take(home);
+        work(home);
+      } while (lingers_ && spin_until([&] { return share.has_work(); }));
+      // A helper that waited on the caller's core saw no job, and would be woken there again.
+      if (lingers_) seats_.take(home);
+      seats_.leave(home);
       share.staffed = false;
     } while (share.has_work() && !share.staffed.exchange(true));
   }
@@ -147,6 +154,7 @@ class Crew {
   }
 
   std::vector<Share> shares_;
+  Seats seats_;
   bool lingers_;
   RangeTask task_;
   std::atomic<int> workers_ = 1;
