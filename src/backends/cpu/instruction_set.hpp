@@ -30,6 +30,8 @@ struct InstructionSet {
   [[nodiscard]] bool has_quick_avx2() const { return has("avx2") && is_intel(); }
   /// Intel's with AVX-512 before Sapphire Rapids load evenly spaced lanes sooner from scalar addresses.
   [[nodiscard]] bool gathers_even_lanes() const { return has_quick_avx2() && (!has("avx512f") || has("avx512fp16")); }
+  /// As Intel's with AVX-512 have before Sapphire Rapids.
+  [[nodiscard]] bool has_dear_loads() const { return is_intel() && has("avx512bw") && !has("avx512fp16"); }
   /// As AMD's have from Zen 5 on.
   [[nodiscard]] bool has_keen_prefetcher() const { return has("sse4a") && has("avx512vp2intersect"); }
   /// Where requests for far memory go. A Zen 4's first level lacks places for all the lines that are on their way.

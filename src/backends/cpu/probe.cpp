@@ -154,7 +154,7 @@ DeviceProfile probe(const InstructionSet& instructions) {
   if (instructions.has_quick_avx2()) profile.feature_bits |= bit(Feature::quick_gathers);
   if (instructions.has_keen_prefetcher()) profile.feature_bits |= bit(Feature::keen_prefetcher);
   if (instructions.is_intel()) profile.feature_bits |= bit(Feature::shy_prefetcher);
-  if (instructions.is_intel() && instructions.has("avx512bw")) profile.feature_bits |= bit(Feature::dear_loads);
+  if (instructions.has_dear_loads()) profile.feature_bits |= bit(Feature::dear_loads);
   profile.vector_bytes = instructions.vector_bytes();
 
   const std::int64_t memory = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
