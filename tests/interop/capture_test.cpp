@@ -1,5 +1,6 @@
 // Capture and replay: what runs when, what a recording keeps, and what it refuses.
 #include <cstdint>
+#include <cstdlib>
 #include <numeric>
 #include <optional>
 #include <thread>
@@ -151,7 +152,9 @@ TEST_P(Capture, KeepsMoreArgumentsThanPushConstantsHold) {
 }
 
 TEST_P(Capture, RecordsTheTunedProductWhicheverLibraryMakesIt) {
-  const int n = dev().backend() == Backend::cuda ? 1024 : 24;
+  // Under racecheck each of the tuner's launches would take 14 s at the size where cuBLAS may win.
+  const int large = std::getenv("ACCY_TEST_RACECHECK") != nullptr ? 128 : 1024;
+  const int n = dev().backend() == Backend::cuda ? large : 24;
   const auto a = full<float>(dev(), {n, n}, 1);
   if (dev().backend() == Backend::cuda) product.tune(a, a);
   Tensor<float, 2> c;

@@ -1,4 +1,6 @@
 // When a vendor's library runs a product, and when it never does.
+#include <accy/interop/capture.hpp>
+
 #include "products/support.hpp"
 #include "runtime/device_state.hpp"
 #include "support/cache.hpp"
@@ -65,6 +67,24 @@ TEST_P(Libraries, AreKeptOnlyIfTheyMeasureFaster) {
   }
   EXPECT_NE(product.explains(source, a, b), product.explains("source: generated", a, b));
   EXPECT_TRUE(product.matches(1e-5, a, b));
+}
+
+TEST_P(Libraries, AreRecordedAndReplayed) {
+  constexpr int n = 96;
+  const Checked product(plain);
+  const auto a = full<float>(dev(), {n, n}, 1);
+  product.kernel.with({.vendor_libraries = false}).tune(a, a);
+  prefer_library();
+  const auto later = product.kernel.with({.specialize = false});
+  ASSERT_TRUE(says(later, source, a, a));
+
+  Tensor<float, 2> c;
+  const Recording step = capture(dev(), [&] { c = later(later(a, a), a); });
+  for (const float value : {2.F, 3.F}) {
+    a.assign(value);
+    step.replay();
+    EXPECT_EQ(c.to_vector(), std::vector<float>(c.size(), value * value * value * n * n));
+  }
 }
 
 TEST_P(Libraries, AreNotOfferedAFusedProduct) {

@@ -21,6 +21,7 @@ for tool in "${tools[@]}"; do
     command=(compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no --target-processes application-only)
     # Copies carry padding, and the bandwidth probe moves memory that nothing has written.
     [[ $tool != initcheck ]] || command+=(--check-api-memory-access no)
+    [[ $tool != racecheck ]] || command=(env ACCY_TEST_RACECHECK=1 "${command[@]}")
   fi
   for suite in "${suites[@]}"; do
     filter="${TESTS:-*}/$device:${TESTS:-*}/${device}0"
