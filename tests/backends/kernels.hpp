@@ -156,8 +156,8 @@ inline kir::Kernel add_halves(DType type, int threads) {
                [=](Builder& b) { b.atomic(Op::add, output(b, type, 0), i32(b, 0), b.real({type}, 0.5)); });
 }
 
-/// (i32 parts, i32 ticket, i32 total, i32 groups): each group publishes its id + 1, and the last to finish adds them
-/// up.
+/// (i32 parts, i32 ticket, i32 total, i32 groups): each group publishes its id + 1, and the last to finish waits until
+/// it sees them all, and adds them up.
 inline kir::Kernel last_group_sums(int threads) {
   return build("last_group_sums", threads, [=](Builder& b) {
     const MemoryId parts = b.declare({.element = DType::i32, .word = 0, .coherent = true});
@@ -166,14 +166,13 @@ inline kir::Kernel last_group_sums(int threads) {
     const Value zero = i32(b, 0);
     b.if_(equal(b.thread_id(), 0), [&] {
       b.store(parts, b.group_id(), b.group_id() + 1);
-      b.fence();
       b.store(ticket, zero, b.atomic(Op::add, output(b, DType::i32, 1), zero, i32(b, 1)));
-      b.fence();
     });
     b.barrier();
     b.if_(equal(b.load(ticket, zero), groups - 1), [&] {
       b.for_(b.thread_id(), groups, threads, [&](Value k) {
         b.prefetch(parts, k + 1'000'000);
+        b.while_([&] { return equal(b.load(parts, k), 0); }, [] {});
         b.atomic(Op::add, output(b, DType::i32, 2), zero, b.load(parts, k));
       });
     });

@@ -189,9 +189,6 @@ class Emitter {
       case Kind::get: return builder_.CreateLoad(arithmetic_.type(type), operands_[0]);
       case Kind::set: return builder_.CreateStore(operands_[1], operands_[0]);
       case Kind::group_id: return function_->getArg(group);
-      case Kind::fence:
-        accesses_.order_streaming_stores();
-        return builder_.CreateFence(llvm::AtomicOrdering::AcquireRelease);
       // A group is one thread.
       case Kind::thread_id: return builder_.getInt32(0);
       case Kind::shuffle_xor:

@@ -280,7 +280,6 @@ class Emitter {
       case Kind::group_id: return define(id, "blockIdx.x");
       case Kind::thread_id: return define(id, "threadIdx.x");
       case Kind::barrier: return line("__syncthreads();");
-      case Kind::fence: return line("__threadfence();");
       case Kind::shuffle_from: return define(id, text("__shfl_sync(~0u, ", names[0], ", ", names[1], ')'));
       case Kind::ballot: return define(id, text("__ballot_sync(~0u, ", names[0], ')'));
       case Kind::shuffle_xor:

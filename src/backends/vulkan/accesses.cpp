@@ -170,7 +170,7 @@ Id Accesses::pointer(const Instruction& access, Id index, kir::Type type, int la
 Operands Accesses::qualified(Operands operands, const Instruction& access) {
   const kir::Memory& memory = kernel_.memories[access.memory];
   const bool global = memory.space == kir::Space::global;
-  // Barriers and fences order only what is not private.
+  // Barriers order only what is not private.
   Word mask = memory.read_only && !memory.coherent ? 0 : Word{spv::MemoryAccessNonPrivatePointerMask};
   if (global) mask |= spv::MemoryAccessAlignedMask;
   if (access.streaming) mask |= spv::MemoryAccessNontemporalMask;
@@ -315,11 +315,6 @@ void Accesses::barrier() {
   const Id group = module_.word(spv::ScopeWorkgroup);
   const Word semantics = publishing | spv::MemorySemanticsUniformMemoryMask | spv::MemorySemanticsWorkgroupMemoryMask;
   module_.effect(spv::OpControlBarrier, {group, group, module_.word(semantics)});
-}
-
-void Accesses::fence() {
-  const Word semantics = publishing | spv::MemorySemanticsUniformMemoryMask;
-  module_.effect(spv::OpMemoryBarrier, {module_.word(spv::ScopeQueueFamily), module_.word(semantics)});
 }
 
 }  // namespace accy::backends::vulkan

@@ -30,7 +30,6 @@ class Accesses {
 
   void barrier();
   void subgroup_barrier();
-  void fence();
 
  private:
   Id push_constant(Word position);

@@ -196,7 +196,6 @@ class Emitter {
       case Kind::fragment_load:
       case Kind::fragment_store:
       case Kind::fragment_multiply: use_fragments(instruction, operands); return {};
-      case Kind::fence: accesses_.fence(); return {};
       case Kind::shuffle_from:
         module_.require(spv::CapabilityGroupNonUniformShuffle);
         return {module_.compute(spv::OpGroupNonUniformShuffle, u32_,

@@ -298,7 +298,6 @@ void Builder::for_(Value begin, Value end, Value step, const std::function<void(
 Value Builder::group_id() { return add(Kind::group_id, {DType::i32}, {}); }
 Value Builder::thread_id() { return add(Kind::thread_id, {DType::i32}, {}); }
 void Builder::barrier() { add(Kind::barrier, {}, {}); }
-void Builder::fence() { add(Kind::fence, {}, {}); }
 Value Builder::shuffle_xor(Value value, int distance) {
   return add(Kind::shuffle_xor, value.type(), {value}, distance);
 }

@@ -101,7 +101,6 @@ class Builder {
   Value group_id();
   Value thread_id();
   void barrier();
-  void fence();
   Value shuffle_xor(Value value, int distance);
   Value shuffle_from(Value value, Value place);
   Value ballot(Value condition);

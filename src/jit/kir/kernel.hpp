@@ -88,7 +88,6 @@ enum class Kind : std::uint8_t {
   group_id,      ///< i32, below the launch's group count.
   thread_id,     ///< i32, below `threads`. Each aligned run of the profile's `subgroup_size` ids is one subgroup.
   barrier,       ///< All threads of the group meet, and then see each other's shared and global writes.
-  fence,         ///< Orders this thread's global accesses for the whole device, as acquire and release.
   shuffle_xor,   ///< (scalar of any type): the value in the thread whose id is this one's xor the payload, which is
                  ///< below the subgroup size. All threads of the subgroup must reach it together.
   shuffle_from,  ///< (u32, i32 place in the subgroup): the value in that thread. They too must reach it together.

@@ -12,7 +12,7 @@ constexpr ValueId none = std::numeric_limits<ValueId>::max();
 
 bool has_effect(Kind kind) {
   return (accesses_memory(kind) && kind != Kind::load && kind != Kind::gather) || kind == Kind::barrier ||
-         kind == Kind::fence || (serves_matrices(kind) && !has_result(kind));
+         (serves_matrices(kind) && !has_result(kind));
 }
 
 std::vector<bool> find_live(const Kernel& kernel) {
