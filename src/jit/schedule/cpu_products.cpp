@@ -1,10 +1,10 @@
-// Fits the parts of a product to the vector registers and its tiles to the caches, and divides it into tasks.
+// Fits the parts of a product to the vector registers and its tiles to the caches.
 #include "jit/schedule/cpu_products.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
+#include "jit/schedule/cpu_product_tasks.hpp"
 #include "jit/schedule/devices.hpp"
 #include "jit/schedule/guarded_loads.hpp"
 #include "jit/schedule/products.hpp"
@@ -14,13 +14,9 @@
 namespace accy::jit {
 namespace {
 
-/// With up to so many rows the right factor is used too seldom to repay packing.
-constexpr std::int64_t few_rows = 16;
 /// Rows that are read in place each take a general register.
 constexpr int most_rows_in_place = 8;
 constexpr int tallest_tile = 1024;
-/// So many more blocks of columns than the cache and the tasks need are tried, since they may divide more evenly.
-constexpr int spare_column_blocks = 4;
 /// Fewer results that lie together are not worth a batch of their own.
 constexpr std::int64_t shortest_run = 64;
 /// A total takes at most so many blocks of the depth, one after the other, which bounds its rounding error.
@@ -29,13 +25,6 @@ constexpr std::int64_t most_blocks = 1024;
 constexpr int streaming_bytes = 16 << 10;
 /// Of the rows of a right factor that a keen prefetcher follows side by side.
 constexpr int shortest_followed_bytes = 2 << 10;
-constexpr double packing_cycles = 0.3;  ///< For one element.
-constexpr double run_cycles = 12;       ///< For each vector that a run meets.
-constexpr double periodic_run_cycles = 3;
-constexpr double sharing_cycles = 100;  ///< For a row of results whose end shares a cache line with another task.
-constexpr double summing_cycles = 2;    ///< To store one split's result, and to add it to the others.
-/// Tiles of fewer cycles go in runs, several to a group.
-constexpr double shortest_tile = 24'000;
 /// Up to this depth, a trip through scratch memory would be much of a sum's time.
 constexpr std::int64_t deepest_shallow = 64;
 /// Of a block of a product with few columns, whose right factor then stays in the first-level cache.
@@ -45,8 +34,6 @@ constexpr int streamed_row_bytes = 2 << 10;
 constexpr int most_followed_runs = 32;
 /// Of an epilogue that may be emitted once for each vector of a part.
 constexpr int dearest_repeated_epilogue = 6;
-/// With so many results for each task, packing is a small part of the work.
-constexpr std::int64_t roomy_tile = std::int64_t{256} * 256;
 
 /// Of the right factor, which stay in the second-level cache. The left factor is loaded again for each such block.
 std::int64_t block_bytes(const DeviceProfile& profile, std::int64_t depth) {
@@ -72,11 +59,8 @@ class Scheduler {
         lanes_(context.profile.vector_bytes / bytes_),
         // Three quarters of the vector registers.
         sums_(context.profile.vector_bytes >= 64 ? 24 : 12),
-        block_elements_(block_bytes(context.profile, depth_) / bytes_) {
-    cycles_ = work_.bytes() / bytes_per_cycle + work_.points / (2 * lanes_);
-    const int cores = cores_to_plan_for(context);
-    worthwhile_tasks_ = count_tasks(cycles_, cores);
-    tasks_ = std::min<std::int64_t>(worthwhile_tasks_, std::int64_t{cores} * std::max(tuning_.waves, 1));
+        block_elements_(block_bytes(context.profile, depth_) / bytes_),
+        tasks_(launch_, work_, lanes_, context) {
     schedule_.skeleton = Skeleton::cpu_product;
     schedule_.lanes = lanes_;
     schedule_.prefetch = work_.bytes_read > static_cast<double>(context.profile.l2_bytes);
@@ -96,12 +80,7 @@ class Scheduler {
     product_.single = product_.shallow && rows_ <= product_.part.rows && columns_ <= product_.part.columns;
     std::vector<Launch> launches = finish_product(
         launch_, std::max(splits, divide_up(depth_, most_blocks * product_.tile.depth)), context_, temporaries);
-    const std::int64_t tiles = launches.front().groups();
-    if (tiles > worthwhile_tasks_ && cycles_ < shortest_tile * static_cast<double>(tiles)) {
-      Product& product = launches.front().schedule.product.value();
-      product.tiles = {tiles, false};
-      product.groups = {worthwhile_tasks_, false};
-    }
+    tasks_.group_short_tiles(launches.front());
     return launches;
   }
 
@@ -195,27 +174,7 @@ class Scheduler {
     product_.short_rows = is_tall() ? static_cast<int>(divide_up(8, vectors)) : 0;
     product_.tile = {tallest_tile, cached_columns(depth, product_.part.columns), depth};
     if (product_.run_length != Size{0}) find_period();
-
-    const std::int64_t splits = choose_splits();
-    divide_evenly(splits);
-    return splits;
-  }
-
-  /// Splitting the depth leaves larger tiles, which pack less, but adds a launch that sums their results.
-  std::int64_t choose_splits() {
-    const std::int64_t results = batches_ * rows_ * columns_;
-    const std::int64_t most = results > tasks_ * roomy_tile ? 1 : std::min(tasks_, depth_ / product_.tile.depth / 2);
-    if (most < 2) return 1;
-    std::int64_t best = 1;
-    double least = divide_evenly(1) * static_cast<double>(depth_);
-    for (std::int64_t splits = 2; splits <= most; ++splits) {
-      if (splits < most && tasks_ / splits == tasks_ / (splits + 1)) continue;
-      const double summing = shortest_task + summing_cycles * static_cast<double>(splits * results) / tasks_;
-      const double cycles = divide_evenly(splits) * static_cast<double>(divide_up(depth_, splits)) + summing;
-      if (cycles < least) best = splits;
-      least = std::min(least, cycles);
-    }
-    return best;
+    return tasks_.divide_packed();
   }
 
   void shape_dots() {
@@ -294,71 +253,12 @@ class Scheduler {
                          !product_.followed;
   }
 
-  [[nodiscard]] std::int64_t row_step() const {
-    return product_.short_rows != 0 ? product_.short_rows : product_.part.rows;
-  }
-  [[nodiscard]] std::int64_t column_step() const { return std::max(product_.part.columns, schedule_.lanes); }
-  [[nodiscard]] std::int64_t height(std::int64_t blocks) const {
-    return round_up(divide_up(rows_, blocks), row_step());
-  }
-  [[nodiscard]] std::int64_t width(std::int64_t blocks) const {
-    return round_up(divide_up(columns_, blocks), column_step());
-  }
-  [[nodiscard]] std::int64_t fewest_row_blocks() const {
-    return rows_ <= product_.tile.rows ? 1 : divide_up(rows_, product_.tile.rows / row_step() * row_step());
-  }
-
-  void divide(std::int64_t row_blocks, std::int64_t column_blocks) {
-    set_rows_per_group(launch_, {height(row_blocks), false});
-    set_piece_length(launch_, {width(column_blocks), false});
-    // Finding its place is much of a tiny tile's work.
-    if (batches_ > 4 * tasks_ && schedule_.row_blocks.value * schedule_.pieces.value == 1) {
-      schedule_.row_blocks = schedule_.pieces = {1};
-    }
-  }
-
-  /// Takes the tiles with which the last core finishes first, and gives its cycles for each step of the depth.
-  double divide_evenly(std::int64_t splits) {
-    const std::int64_t fewest = divide_up(columns_, product_.tile.columns);
-    const auto run = static_cast<double>(product_.run_length.value);
-    const double each_run = product_.period == Size{0} ? run_cycles : periodic_run_cycles;
-    const double right_cycles = packing_cycles + (run == 0 ? 0 : each_run * (1 / run + 1.0 / lanes_));
-    double least = std::numeric_limits<double>::infinity();
-    for (std::int64_t across = fewest; across < fewest + tasks_ + spare_column_blocks;
-         across += 1 + (across - fewest) / 16) {
-      const std::int64_t side_by_side = batches_ * splits * divide_up(columns_, width(across));
-      for (const std::int64_t further : {0, 1, 2, 3}) {
-        const std::int64_t down =
-            (round_up(side_by_side * fewest_row_blocks(), tasks_) + further * tasks_) / side_by_side;
-        const auto m = static_cast<double>(height(down));
-        const auto n = static_cast<double>(width(across));
-        const std::int64_t turns = divide_up(side_by_side * divide_up(rows_, height(down)), tasks_);
-        const double left_cycles = packing_cycles + (across > 1 ? sharing_cycles / static_cast<double>(depth_) : 0);
-        const double cycles = static_cast<double>(turns) * (m * n / (2 * lanes_) + m * left_cycles + n * right_cycles);
-        if (cycles < least) divide(down, across);
-        least = std::min(least, cycles);
-      }
-    }
-    return least;
-  }
-
-  /// Divides the rows first, then the columns for as long as their runs stream well, and then the depth.
+  /// Few rows or few columns. Gives the splits of the depth.
   std::int64_t fit_streams() {
     const bool takes_dots =
         rows_ <= few_rows && product_.right.along_depth && depth_ >= std::int64_t{rows_ == 1 ? 2 : 4} * lanes_;
     takes_dots ? shape_dots() : shape_thin();
-    const std::int64_t tasks = rows_ > few_rows || product_.dots ? worthwhile_tasks_ : tasks_;
-    std::int64_t wanted = divide_up(tasks, batches_);
-    const std::int64_t down = std::max(fewest_row_blocks(), std::min(wanted, rows_ / (4 * few_rows)));
-    wanted = divide_up(wanted, down);
-    const std::int64_t most_splits = std::max<std::int64_t>(
-        depth_ / std::max<std::int64_t>(2 * product_.tile.depth, 64 * std::min(rows_, columns_)), 1);
-    const std::int64_t narrowest = product_.right.along_depth ? lanes_ : streaming_columns();
-    std::int64_t across = std::max({divide_up(columns_, product_.tile.columns), std::min(wanted, columns_ / narrowest),
-                                    divide_up(wanted, most_splits)});
-    while (across < wanted && wanted % across != 0) ++across;
-    divide(down, across > wanted ? round_up(across, wanted) : across);
-    return std::min(wanted / schedule_.pieces.value, most_splits);
+    return tasks_.divide_thin(product_.right.along_depth ? lanes_ : streaming_columns());
   }
 
   Launch launch_;
@@ -375,9 +275,7 @@ class Scheduler {
   int lanes_;
   int sums_;  ///< The vectors of a part.
   std::int64_t block_elements_;
-  double cycles_ = 0;
-  std::int64_t worthwhile_tasks_ = 1;
-  std::int64_t tasks_ = 1;  ///< Where the work divides evenly.
+  ProductTasks tasks_;
 };
 
 }  // namespace
