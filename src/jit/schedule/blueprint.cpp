@@ -61,8 +61,14 @@ std::string Blueprint::key() const {
   write(s.fetched.size(), s.fetched_stores.size(), s.fetches_ends);
   for (const TermId load : s.fetched) write(load);
   for (const std::uint32_t store : s.fetched_stores) write(store);
-  write(s.depth, s.streams, s.tile_room, s.ledger.has_value(), s.interior.has_value(), s.tiles.size(), fault_word);
+  write(s.depth, s.streams, s.planes, s.tile_room, s.ledger.has_value(), s.interior.has_value(), s.tiles.size(),
+        fault_word);
   if (s.interior) write(*s.interior);
+  write(s.load_runs.size());
+  for (const LoadRun& run : s.load_runs) {
+    write(run.interior, run.loads.size());
+    for (const TermId load : run.loads) write(load);
+  }
   for (const Tile& t : s.tiles) write(t.reader, t.pitch, t.extent, t.size, t.shift, t.interior, t.store_count);
   write(s.scatter.route, s.scatter.to_target, s.scatter.to_bins, s.scatter.copies, s.scatter.counts, s.scatter.runs,
         s.radix.digits, s.radix.meets, s.radix.starts, s.radix.pieces);
@@ -162,7 +168,9 @@ std::pair<Blueprint, Invocation> abstract(Launch launch, std::uint32_t first_sca
   } else if (drops_count && inner != Size{1}) {
     inner = {0};
   }
-  batches = stage.axes[piece_axis].extent = {0};
+  if (schedule.planes == 1) batches = {0};
+  pass(batches);
+  stage.axes[piece_axis].extent = {0};
   stage.reach = 0;
 
   blueprint.row_blocks_divisor = schedule.row_blocks;

@@ -91,25 +91,43 @@ bool InteriorFinder::make_room(const Terms& terms, TermId index, std::int64_t ex
   return true;
 }
 
-void InteriorFinder::copy_row(Terms& terms, const Index& along, int row, bool in_interior) const {
-  TermCopier copier(flat_, terms);
-  copier.replace_axis(row_axis, terms.in_range(terms.position({row}, {{along[row_axis], {1}}})));
-  for (TermId id = 0; id < flat_.terms.size(); ++id) {
-    if (takes_position(flat_, flat_[id])) copy_index(terms, copier, id, flat_[id], in_interior && needless_[id]);
-  }
-  for (const Store& store : flat_.stores) {
-    copier.copy(store);
-    terms.stage().stores.back().interior = in_interior;
+void InteriorFinder::copy_step(Terms& terms, const Index& along, int rows, int columns, bool in_interior) const {
+  // A step of several columns lies wholly within the stage, so what it reads of its own points needs no check.
+  const auto stays_in_step = [&](TermId index, TermId extent) {
+    const Term& sum = terms[terms.opened(index)];
+    if (sum.summands.size() != 1 || sum.summands[0].factor != Size{1}) return false;
+    const bool is_row = sum.summands[0].atom == along[row_axis];
+    const std::int64_t last = flat_.axes[is_row ? row_axis : column_axis].extent.value - (is_row ? rows : columns);
+    return (is_row || sum.summands[0].atom == along[column_axis]) && sum.amount.value >= 0 &&
+           last + sum.amount.value < flat_[extent].amount.value;
+  };
+  for (int point = 0; point < rows * columns; ++point) {
+    TermCopier copier(flat_, terms);
+    const auto shift = [&](std::size_t axis, int by) {
+      copier.replace_axis(axis, terms.in_range(terms.position({by}, {{along[axis], {1}}})));
+    };
+    shift(row_axis, point / columns);
+    if (columns > 1) shift(column_axis, point % columns);
+    for (TermId id = 0; id < flat_.terms.size(); ++id) {
+      const Term& term = flat_[id];
+      if (!takes_position(flat_, term)) continue;
+      const bool drops_check =
+          needless_[id] &&
+          (in_interior || (columns > 1 && stays_in_step(copier.copy(term.operands[0]), term.operands[1])));
+      copy_index(terms, copier, id, term, drops_check);
+    }
+    for (const Store& store : flat_.stores) {
+      copier.copy(store);
+      terms.stage().stores.back().interior = in_interior;
+    }
   }
 }
 
-Stage InteriorFinder::with_rows(int rows) const {
+Stage InteriorFinder::with_rows(int rows, int columns) const {
   Terms terms(Fit::this_layout);
   const Index along = add_axes(terms, flat_);
-  for (int row = 0; row < rows; ++row) copy_row(terms, along, row, false);
-  if (std::ranges::count(needless_, true) != 0) {
-    for (int row = 0; row < rows; ++row) copy_row(terms, along, row, true);
-  }
+  copy_step(terms, along, rows, columns, false);
+  if (std::ranges::count(needless_, true) != 0) copy_step(terms, along, rows, columns, true);
   return prune(terms.stage());
 }
 

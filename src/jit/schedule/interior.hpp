@@ -1,4 +1,4 @@
-// Finds where a stencil needs no checks, and lays several of its rows into one step.
+// Finds where a stencil needs no checks, and lays several of its points into one step.
 #pragma once
 
 #include <vector>
@@ -16,13 +16,13 @@ class InteriorFinder {
   explicit InteriorFinder(const Stage& flat);
 
   [[nodiscard]] const Interior& interior() const { return interior_; }
-  /// The stage with its stores repeated for `rows` rows, which share what they both load and compute. If any check
-  /// cannot fail in the interior, the same follow again without it, as the interior's stores.
-  [[nodiscard]] Stage with_rows(int rows) const;
+  /// The stage with its stores repeated for the points of a step, which share what they both load and compute. If any
+  /// check cannot fail in the interior, the same follow again without it, as the interior's stores.
+  [[nodiscard]] Stage with_rows(int rows, int columns = 1) const;
 
  private:
   bool make_room(const Terms& terms, TermId index, std::int64_t extent);
-  void copy_row(Terms& terms, const Index& along, int row, bool in_interior) const;
+  void copy_step(Terms& terms, const Index& along, int rows, int columns, bool in_interior) const;
 
   const Stage& flat_;
   Interior interior_;

@@ -101,7 +101,8 @@ std::int64_t Launch::groups() const {
       stage.axes[row_axis].extent.value == 0 || (stage.axes[column_axis].extent.value == 0 && stage.phase_count() == 0);
   if (schedule.product && schedule.product->groups != Size{0}) return schedule.product->groups.value;
   const std::int64_t splits = schedule.product ? schedule.product->splits.value : 1;
-  const std::int64_t shares = stage.axes[batch_axis].extent.value * schedule.row_blocks.value * schedule.pieces.value;
+  const std::int64_t batches = divide_up(stage.axes[batch_axis].extent.value, schedule.planes);
+  const std::int64_t shares = batches * schedule.row_blocks.value * schedule.pieces.value;
   return empty ? 0 : shares * splits + schedule.lag.value;
 }
 
@@ -132,6 +133,7 @@ std::string to_string(const Schedule& schedule) {
     out += text(" team=", schedule.team);
   out += text(" lanes=", schedule.lanes, " unroll=", schedule.unroll);
   if (schedule.interior) out += text(" rows=", schedule.interior->rows);
+  if (schedule.planes > 1) out += text(" planes=", schedule.planes);
   if (!schedule.tiles.empty()) out += text(" staged=", schedule.tiles.size() - 1);
   if (schedule.skeleton == Skeleton::gpu_rows && schedule.depth != 0) out += text(" run=", schedule.depth);
   if (schedule.tile != 0) out += text(" tile=", schedule.tile);

@@ -118,7 +118,13 @@ struct Ledger {
 struct Interior {
   std::array<Size, 3> begin;
   std::array<Size, 3> end;
-  int rows = 1;  ///< A step takes this many. The stores of each kind come row by row.
+  int rows = 1;  ///< A step takes this many. The stores of each kind come point by point, row by row.
+};
+
+/// Loads of a stencil's step that lie side by side, and are made as one aligned vector.
+struct LoadRun {
+  std::vector<TermId> loads{};
+  bool interior = false;  ///< As for the stores that need it.
 };
 
 /// One of the stencils that a group runs in turn, each over a window of rows and columns. Tile 0 is the map itself.
@@ -163,6 +169,7 @@ struct Schedule {
   int tile = 0;      ///< The most rows, or rows and columns, of a group's block in scratch memory.
   int depth = 0;     ///< Where lanes hold rows, the columns that a thread takes in a run; 0 if it has no runs.
   int streams = 1;   ///< The places at which a core reads a long row in turn, to keep more of it on its way.
+  int planes = 1;    ///< The batches of a stencil that the teams of one group take side by side.
   int subgroup = 1;  ///< Threads that may exchange values by shuffles.
   /// On a GPU, the groups among which the registers of a compute unit are divided. 0 leaves that to the compiler.
   int resident_groups = 0;
@@ -186,6 +193,8 @@ struct Schedule {
   std::optional<Ledger> ledger{};  ///< Of a scan that looks back, or of a relay.
   std::optional<Interior> interior{};
   std::vector<Tile> tiles{};  ///< Of a stencil that stages its producers.
+  /// Of a stencil on a GPU. Its `lanes` are then neighbouring columns, each with terms and stores of its own.
+  std::vector<LoadRun> load_runs{};
   std::optional<Product> product{};
   std::optional<LibraryCall> library{};
   Scatter scatter{};

@@ -1,6 +1,6 @@
-// Chooses how many rows a step of a stencil takes, and divides its rows and columns among groups.
+// Chooses the rows and columns that a step of a stencil takes, and divides the rest among groups.
 //
-// The rows of one step are a tile that lives in registers: a producer that was inlined is worked out once for each
+// The points of one step are a tile that lives in registers: a producer that was inlined is worked out once for each
 // point of the tile and its halo, and each load is made once.
 #include "jit/schedule/stencils.hpp"
 
@@ -9,6 +9,7 @@
 #include "jit/schedule/accesses.hpp"
 #include "jit/schedule/axes.hpp"
 #include "jit/schedule/devices.hpp"
+#include "jit/schedule/load_runs.hpp"
 #include "jit/schedule/streams.hpp"
 
 namespace accy::jit {
@@ -22,6 +23,8 @@ constexpr std::int64_t shortest_strided_row = 64;
 /// For the terms of all rows of a step, before they are shared.
 constexpr std::int64_t largest_step = 6000;
 constexpr int most_rows = 16;
+constexpr int most_columns = 4;
+constexpr int most_planes = 4;
 
 /// Addresses this many bytes apart compete for one set of the first-level cache.
 constexpr std::int64_t set_period = 4096;
@@ -75,13 +78,22 @@ int rows_for_cores(const InteriorFinder& finder, int most, bool streams, const D
 }
 
 /// The most rows where they share enough, and still leave enough threads to fill the device.
-int rows_for_groups(const Stage& flat, const InteriorFinder& finder, const DeviceProfile& profile) {
+int rows_for_groups(const Stage& flat, const InteriorFinder& finder, int columns, const DeviceProfile& profile) {
   constexpr int usual = most_rows / 2;
   const bool is_large = points_of(flat, ~AxisSet{0}) >= 1.0 * most_rows * threads_per_unit * profile.compute_units;
+  // A square step of many arrays would not fit the registers.
+  if (columns > 1) return is_large && flat.views.size() <= 4 ? 4 : 2;
   if (!is_large || flat.axes[row_axis].extent.value < most_rows || std::ssize(flat.terms) * most_rows > largest_step)
     return usual;
   const auto cost = [&](int rows) { return cost_of_step(finder.with_rows(rows), true); };
   return repays_doubling(usual, cost(usual), cost(most_rows)) ? most_rows : usual;
+}
+
+/// The neighbouring columns that a thread takes.
+int columns_for_groups(const Stage& flat, const InteriorFinder& finder, const ScheduleContext& context) {
+  const int widest = std::clamp(context.profile.vector_bytes / measure(flat).widest_access, 1, most_columns);
+  const int lanes = tuned_or(context.tuning.lanes, widest, widest);
+  return std::ssize(flat.terms) * lanes <= largest_step && suits_vectors(finder.with_rows(1), lanes) ? lanes : 1;
 }
 
 void divide_among_cores(Launch& launch, const Work& work, const ScheduleContext& context) {
@@ -105,30 +117,36 @@ bool fits_half_full_unit(const Stage& stage) {
 
 void divide_among_threads(Launch& launch, const ScheduleContext& context) {
   Schedule& schedule = launch.schedule;
-  const std::int64_t columns = launch.stage.axes[column_axis].extent.value;
+  const std::int64_t columns = launch.stage.axes[column_axis].extent.value / schedule.lanes;
   const int rows = schedule.interior->rows;
   const int most_threads = power_below(context.profile.limits.threads_per_group, 1024);
   schedule.skeleton = Skeleton::gpu_stencil;
   const bool has_rows = launch.stage.axes[row_axis].extent.value >= 2 * rows;
+  const bool in_vectors = schedule.lanes > 1;
+  const bool limits_registers = !in_vectors && context.profile.supports(Feature::register_limits);
   // A compiler that picks the number of registers by itself picks better for small groups.
-  const int usual_threads = has_rows && !context.profile.supports(Feature::register_limits) ? 128 : 256;
+  const int usual_threads = has_rows && !limits_registers ? 128 : 256;
   schedule.threads = tuned_or(context.tuning.threads, most_threads, std::min(usual_threads, most_threads));
-  schedule.team = power_above(columns, has_rows ? std::min(schedule.threads, 128) : schedule.threads);
+  schedule.team = power_above(columns, has_rows ? std::min(schedule.threads, in_vectors ? 32 : 128) : schedule.threads);
   if (!has_rows) schedule.threads = schedule.team;
   schedule.subgroup = power_below(context.profile.subgroup_size, schedule.team);
   // With one row a thread needs several columns to keep enough loads in flight.
   const bool is_light =
-      rows == 1 && !launch.stage.has_uneven_loops() && std::ssize(launch.stage.terms) * 8 < largest_step;
+      rows == 1 && !in_vectors && !launch.stage.has_uneven_loops() && std::ssize(launch.stage.terms) * 8 < largest_step;
   schedule.unroll = is_light ? power_below(columns / schedule.team / 4, 4) : 1;
   if (launch.stage.has(TermKind::loop)) {
     const double rounds = points_of(launch.stage, ~AxisSet{0}) / (threads_per_unit * context.profile.compute_units);
     schedule.unroll = power_below(static_cast<std::int64_t>(rounds), schedule.unroll);
   }
   // A compiler that is left to save registers makes the loads of a step in several batches.
-  if (rows > 1 && schedule.threads >= 128 && fits_half_full_unit(launch.stage))
+  if (rows > 1 && !in_vectors && schedule.threads >= 128 && fits_half_full_unit(launch.stage))
     schedule.resident_groups = threads_per_unit / 2 / schedule.threads;
-  set_rows_per_group(launch, {schedule.threads / schedule.team * rows});
-  set_piece_length(launch, {schedule.team * schedule.unroll});
+  const int teams = schedule.threads / schedule.team;
+  // Teams then find each other's planes in the first-level cache. Single elements gain nothing by that.
+  if (in_vectors && has_axis(shifted_axes(launch.stage), batch_axis))
+    schedule.planes = power_below(launch.stage.axes[batch_axis].extent.value / 4, std::min(teams, most_planes));
+  set_rows_per_group(launch, {teams / schedule.planes * rows});
+  set_piece_length(launch, {schedule.team * schedule.lanes * schedule.unroll});
 }
 
 }  // namespace
@@ -191,16 +209,20 @@ std::optional<Launch> schedule_stencil(const Stage& stage, const ScheduleContext
   if (!flat) return std::nullopt;
   const InteriorFinder finder(*flat);
   Interior interior = finder.interior();
-  const int usual = in_groups ? rows_for_groups(*flat, finder, context.profile) : 1;
-  interior.rows = rows_of_step(*flat, finder, flat->axes[row_axis].extent.value, usual, context);
+  const int columns = in_groups ? columns_for_groups(*flat, finder, context) : 1;
+  const int usual = in_groups ? rows_for_groups(*flat, finder, columns, context.profile) : 1;
+  const std::int64_t rows =
+      std::min(flat->axes[row_axis].extent.value, largest_step / columns / std::ssize(flat->terms));
+  interior.rows = rows_of_step(*flat, finder, rows, usual, context);
 
-  Launch launch{finder.with_rows(interior.rows), {.interior = interior}};
+  Launch launch{finder.with_rows(interior.rows, columns), {.lanes = columns, .interior = interior}};
   if (in_groups) {
     divide_among_threads(launch, context);
   } else {
     divide_among_cores(launch, measure(*flat), context);
   }
   describe_stencil_accesses(launch, context);
+  if (columns > 1) launch.schedule.load_runs = find_load_runs(launch.stage, columns);
   return launch;
 }
 

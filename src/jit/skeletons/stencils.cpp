@@ -72,6 +72,28 @@ class Block {
     }
   }
 
+  /// On a GPU, for neighbouring columns that move as vectors.
+  void store_vectors(Value first, bool in_interior) const {
+    kir::Builder& builder = frame_.builder;
+    std::vector<Chunk> one{{scope_.at(column_axis, first)}};
+    for (const auto& [loads, interior] : frame_.schedule.load_runs) {
+      if (interior != (in_interior && has_border())) continue;
+      const Value vector = scope_.over(column_axis, first, static_cast<int>(loads.size())).value(loads.front());
+      for (int k = 0; k < vector.lanes(); ++k) one.front().scope.define(loads[k], builder.extract(vector, k));
+    }
+    store(one, in_interior, [&](Scope&, const StoreValues& values, Value) {
+      const int lanes = frame_.schedule.lanes;
+      const std::size_t per_point = values.size() / lanes;
+      StoreValues vectors;
+      for (std::size_t k = 0; k < per_point; ++k) {
+        std::vector<Value> elements(lanes);
+        for (int lane = 0; lane < lanes; ++lane) elements[lane] = values[lane * per_point + k].second;
+        vectors.emplace_back(values[k].first, builder.pack(elements));
+      }
+      scope_.over(column_axis, first, lanes).write(vectors);
+    });
+  }
+
   /// On a core.
   void store(const Step& step, bool in_interior, const Fetcher& fetcher,
              const std::optional<WriteBuffer>& buffer) const {
@@ -177,10 +199,11 @@ void take_block(Frame& frame, const Scope& group, const Region& region, Value ro
   const Schedule& schedule = frame.schedule;
   const Share& share = region.share;
   const Value member = frame.thread() & (schedule.team - 1);
-  const Value first = column + member;
+  const Value first = column + member * schedule.lanes;
   frame.builder.if_((row < share.row_end) & (first < share.column_end), [&] {
     const Block block(frame, group, region, row);
     const auto store = [&](bool in_interior) {
+      if (schedule.lanes > 1) return block.store_vectors(first, in_interior);
       if (schedule.unroll > 1 && frame.stage.has(TermKind::loop)) {
         // As lanes the columns share each loop, so their loads are in flight together.
         const Value columns = first + frame.builder.iota({first.element(), schedule.unroll}) * schedule.team;
@@ -200,8 +223,9 @@ void take_block(Frame& frame, const Scope& group, const Region& region, Value ro
     };
     if (!block.has_border()) return store(true);
     // A subgroup chooses as one, since it would otherwise wait while both ways are taken.
-    const Value begin = column + (member & -schedule.subgroup);
-    const Value end = minimum(begin + (schedule.unroll - 1) * schedule.team + schedule.subgroup, share.column_end);
+    const Value begin = column + (member & -schedule.subgroup) * schedule.lanes;
+    const int width = (schedule.unroll - 1) * schedule.team + schedule.subgroup * schedule.lanes;
+    const Value end = minimum(begin + width, share.column_end);
     frame.builder.if_(
         block.is_inner() & block.covers(column_axis, begin, end), [&] { store(true); }, [&] { store(false); });
   });
@@ -218,9 +242,14 @@ void build_cpu_stencil(Frame& frame) {
 
 void build_gpu_stencil(Frame& frame) {
   const Schedule& schedule = frame.schedule;
-  const Share share = frame.share();
+  Share share = frame.share();
+  Value team = frame.divide(frame.thread(), {schedule.team});
+  if (schedule.planes > 1) {
+    share.batch = share.batch * schedule.planes + (team & (schedule.planes - 1));
+    share.row_end = where(share.batch < frame.extent(batch_axis), share.row_end, share.row_begin);
+    team = frame.divide(team, {schedule.planes});
+  }
   Scope group(frame, share);
-  const Value team = frame.divide(frame.thread(), {schedule.team});
   std::size_t tile = schedule.tiles.size();
   for (const Region& region : regions_of(frame, group, share)) {
     const int rows = region.interior.rows;

@@ -123,6 +123,7 @@ std::vector<Tuning> changes_to_try(const Blueprint& blueprint) {
       vary(&Tuning::unroll, schedule.interior->rows, {2, 4, 8, 16});
       vary_staging();
       vary(&Tuning::threads, schedule.threads, {128, 256, 512});
+      if (schedule.lanes > 1) vary(&Tuning::lanes, 0, {1});
       vary_streaming();
       break;
     case Skeleton::cpu_scan:

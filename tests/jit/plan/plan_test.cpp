@@ -60,17 +60,33 @@ Expr<float, 2> box(const Expr<float, 2>& x) {
   });
 }
 
-TEST(Stencils, TheInteriorHasNoChecksAndItsRowsShareLoads) {
-  const jit::Plan plan = plan_of([](In<float, 2> x) { return box(box(x * 2)) + x; }, {image});
-  ASSERT_EQ(plan.steps.size(), 1);
-  EXPECT_EQ(plan.temporary_bytes, 0);
-  EXPECT_GT(checks(part_of(plan, false)), 0);
-  const jit::Stage interior = part_of(plan, true);
-  EXPECT_EQ(checks(interior), 0);
-  EXPECT_EQ(count(interior, TermKind::loop), 0);
-  EXPECT_EQ(count(interior, TermKind::load), 5 * (std::ssize(interior.stores) + 4));
-  EXPECT_GT(interior.stores.size(), 1);
-  EXPECT_LT(plan.steps[0].invocation.words.size(), 16);
+TEST(Stencils, TheInteriorHasNoChecksAndItsPointsShareLoads) {
+  for (const auto& [width, columns] : {std::pair{701, 1}, {700, 4}}) {
+    SCOPED_TRACE(width);
+    const jit::Plan plan = plan_of([](In<float, 2> x) { return box(box(x * 2)) + x; }, {sized({500, width})});
+    ASSERT_EQ(plan.steps.size(), 1);
+    EXPECT_EQ(plan.temporary_bytes, 0);
+    EXPECT_GT(checks(part_of(plan, false)), 0);
+    const jit::Stage interior = part_of(plan, true);
+    const std::ptrdiff_t rows = std::ssize(interior.stores) / columns;
+    EXPECT_EQ(checks(interior), 0);
+    EXPECT_EQ(count(interior, TermKind::loop), 0);
+    EXPECT_EQ(count(interior, TermKind::load), (columns + 4) * (rows + 4));
+    EXPECT_GT(rows, 1);
+    EXPECT_LT(plan.steps[0].invocation.words.size(), 16);
+  }
+}
+
+TEST(Stencils, LoadAlignedRowsAsVectorsThatHoldNothingElse) {
+  const jit::Plan plan = plan_of([](In<float, 2> x) { return box(box(x)); }, {image});
+  const jit::Schedule& schedule = plan.steps[0].blueprint.schedule;
+  std::vector<std::size_t> lengths;
+  for (const jit::LoadRun& run : schedule.load_runs) {
+    if (run.interior) lengths.push_back(run.loads.size());
+  }
+  std::vector<std::size_t> wanted;
+  for (int row = 0; row < schedule.interior->rows + 4; ++row) wanted.insert(wanted.end(), {2, 4, 2});
+  EXPECT_EQ(lengths, wanted);
 }
 
 TEST(Stencils, OneVariantServesOtherSizes) {
