@@ -126,15 +126,20 @@ class Crew {
     std::ignore = workers_.load(std::memory_order_acquire);  // It shows ThreadSanitizer that the crew was made before.
     Share& share = shares_[home];
     do {
-      do {
-        if (lingers_) seats_.take(home);
-        work(home);
-      } while (lingers_ && spin_until([&] { return share.has_work(); }));
-      // A helper that waited on the caller's core saw no job, and would be woken there again.
-      if (lingers_) seats_.take(home);
-      seats_.leave(home);
+      lingers_ ? linger(home) : work(home);
       share.staffed = false;
     } while (share.has_work() && !share.staffed.exchange(true));
+  }
+
+  /// Works on one job after another, on a core of its own, until none comes in time.
+  void linger(int home) {
+    do {
+      seats_.take(home);
+      work(home);
+    } while (spin_until([&] { return shares_[home].has_work(); }));
+    // A helper that waited on the caller's core saw no job, and would be woken there again.
+    seats_.take(home);
+    seats_.leave(home);
   }
 
   void drain(Share& share) {
